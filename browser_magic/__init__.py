@@ -1,0 +1,1 @@
+"""Run JavaScript in a browser tab and get Python values back."""

@@ -1,0 +1,1 @@
+"""Backends carry source and packets to the page runtime, and nothing else."""

@@ -1,0 +1,25 @@
+"""URLs as they may be shown in a notebook that gets shared."""
+
+from __future__ import annotations
+
+from urllib.parse import urlsplit
+
+
+def public_url(url: str) -> str:
+    """`url` without its query, fragment and credentials, and without the content of a data: URL."""
+    try:
+        parts = urlsplit(url)
+    except ValueError:
+        return "(a malformed URL)"
+    if parts.scheme in ("data", "javascript"):
+        return f"{parts.scheme}:…"
+    return parts._replace(netloc=parts.netloc.rpartition("@")[2], query="", fragment="").geturl()
+
+
+def public_title(title: str, url: str) -> str:
+    """`title`, unless it is the URL: Chrome gives that, query included, to a page that has no title."""
+    address = public_url(url)
+    bare = address.partition("://")[2].rstrip("/") or address.rstrip("…")
+    query = url.partition("#")[0].partition("?")[2]
+    is_address = title.startswith((address.rstrip("…"), bare)) or (query and query in title)
+    return bare if bare and is_address and any(mark in title for mark in "?#,") else title

@@ -1,0 +1,1 @@
+"""The one codec for results, inputs, messages and callables."""
