@@ -12,7 +12,7 @@ from ...errors import ConnectError
 from . import installed, launched
 from .dial import Found, Say, Unreachable, address, dial, parse
 
-__all__ = ["Found", "Places", "attach", "default_places", "find", "pinned_endpoint"]
+__all__ = ["Found", "Places", "attach", "debug_ports", "default_places", "find", "pinned_endpoint"]
 
 _START_ONE = (
     "Start one with `%browser launch` or `browser-magic launch`, or switch on "
@@ -77,7 +77,7 @@ def find(*, say: Say = _say_on_stderr, places: Places | None = None) -> Found:
     if not tried:
         tried.append("a browser launched earlier: none is running")
 
-    ports = dict(_ports(places or default_places()))
+    ports = dict(debug_ports(places or default_places()))
     for port, what in ports.items():
         url = parse(port)
         try:
@@ -91,7 +91,8 @@ def find(*, say: Say = _say_on_stderr, places: Places | None = None) -> Found:
     raise ConnectError("No running browser was found.", tried, f"{_START_ONE}\n{_ELSEWHERE}")
 
 
-def _ports(places: Places) -> Iterator[tuple[int, str]]:
+def debug_ports(places: Places) -> Iterator[tuple[int, str]]:
+    """Each port that is worth a try, and what would be there."""
     if places.port:
         yield places.port, "the browser"
     for profile in places.profiles:
