@@ -23,3 +23,11 @@ def public_title(title: str, url: str) -> str:
     query = url.partition("#")[0].partition("?")[2]
     is_address = title.startswith((address.rstrip("…"), bare)) or (query and query in title)
     return bare if bare and is_address and any(mark in title for mark in "?#,") else title
+
+
+def origin_of(url: str) -> str:
+    """The scheme, host and port. A backslash ends the host, as it does for a browser."""
+    parts = urlsplit(url)
+    default_port = {"http": ":80", "https": ":443"}.get(parts.scheme, "")
+    host = parts.netloc.partition("\\")[0].rpartition("@")[2].lower()
+    return f"{parts.scheme}://{host.removesuffix(default_port)}"

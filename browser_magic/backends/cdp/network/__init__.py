@@ -1,0 +1,1 @@
+"""Listening to a tab's own traffic and downloads, on sessions that no run shares."""

@@ -1,0 +1,53 @@
+"""Pictures of a tab."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pybase64
+
+from ..errors import TabError
+from ..waiting import Deadline
+from .bodies import write_file
+from .tools import call_tool, hold
+
+if TYPE_CHECKING:
+    from ..tab import Tab
+
+
+class Image(bytes):
+    """A PNG or JPEG, which a notebook shows inline."""
+
+    @property
+    def mime(self) -> str:
+        return "image/png" if self.startswith(b"\x89PNG") else "image/jpeg"
+
+    def save(self, path: str | os.PathLike[str]) -> Path:
+        return write_file(Path(path).expanduser(), self)
+
+    def _repr_mimebundle_(self, **_: Any) -> dict[str, str]:
+        return {self.mime: pybase64.b64encode_as_string(self), "text/plain": repr(self)}
+
+    def __repr__(self) -> str:
+        return f"<Image {self.mime}, {len(self):,} bytes>"
+
+
+def capture(
+    tab: Tab, selector: str | None, deadline: Deadline, *, full: bool, jpeg: bool, freeze: bool
+) -> Image:
+    session = tab.over_cdp("screenshot", "Use tab.html, or open the page with %browser open.").documents().session
+    if full and selector is not None:
+        raise TabError("A picture is of one element or of the whole page: give a selector or `full`, not both.")
+    options: dict[str, Any] = {"format": "jpeg", "quality": 90} if jpeg else {"format": "png"}
+    with hold(tab) as key:
+        box = call_tool(tab, "pose", deadline, key, selector, freeze)
+        if box or full:
+            layout = session.call("Page.getLayoutMetrics", deadline)
+            box = box or layout["cssContentSize"]
+            zoom = layout["cssVisualViewport"].get("zoom", 1)
+            options["clip"] = {side: box[side] * zoom for side in ("x", "y", "width", "height")} | {"scale": 1}
+            # Only when it must be, since the page is resized for a moment.
+            options["captureBeyondViewport"] = not box.get("fits")
+        return Image(pybase64.b64decode(session.call("Page.captureScreenshot", deadline, **options)["data"]))

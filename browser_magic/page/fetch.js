@@ -1,0 +1,99 @@
+// `magic.fetch`: a queue, the shared checks, and the parsed body.
+
+import { publicAddress } from "./refusal.js";
+import { checkedRequest } from "./request.js";
+
+/** @import {Run} from "./run.js" */
+/** @import {Answer} from "./request.js" */
+
+// Chrome fails requests when thousands are open at once.
+const FETCHES_AT_ONCE = 6;
+const TEXT_TYPE = /^text\/|[/+](xml|javascript|yaml|x-ndjson|jsonl|csv|x-www-form-urlencoded)$/;
+const parseJsonText = JSON.parse;
+const printJsonText = JSON.stringify;
+
+/** @type {Set<(value?: unknown) => void>} */
+const queuedFetches = new Set();
+let openFetches = 0;
+
+/**
+ * @param {Run} run
+ * @param {string | URL} url
+ * @param {RequestInit & {json?: unknown, raw?: boolean}} [options]
+ */
+export async function fetchParsed(run, url, { json, raw, ...init } = {}) {
+  if (typeof url !== "string" && !(url instanceof URL)) throw new TypeError("magic.fetch needs a URL.");
+  if (json !== undefined) {
+    const headers = new Headers(init.headers);
+    if (!headers.has("content-type")) headers.set("content-type", "application/json");
+    Object.assign(init, { method: init.method ?? "POST", headers, body: printJsonText(json, exactDigits) });
+  }
+  if (openFetches < FETCHES_AT_ONCE) openFetches++;
+  else await new Promise((resolve) => queuedFetches.add(resolve));
+  /** @type {Answer} */
+  let answer;
+  try {
+    run.signal.throwIfAborted();
+    answer = /** @type {Answer} */ (await run.guard(checkedRequest(run, url, init, { raw })));
+  } finally {
+    const [next] = queuedFetches;
+    if (next && queuedFetches.delete(next)) next();
+    else openFetches--;
+  }
+  let body = /** @type {unknown} */ (new Blob([answer.body], { type: answer.headers["content-type"] }));
+  try {
+    if (!raw) body = parseAnswer(answer, body);
+  } catch (error) {
+    const advice = "{raw: true} gives the bytes.";
+    answer.problem ||= `${publicAddress(answer.url)} ${/** @type {Error} */ (error).message}. ${advice}`;
+  }
+  if (!answer.problem) return body;
+  throw Object.assign(new Error(answer.problem), { name: "FetchError", status: answer.status, body });
+}
+
+/**
+ * The same reading as `bodies.parse` in Python; `blob` stands for whatever is neither JSON nor text.
+ * @param {Answer} answer
+ * @param {unknown} blob
+ */
+function parseAnswer({ headers, body }, blob) {
+  const contentType = (headers["content-type"] ?? "").toLowerCase();
+  const type = contentType.replace(/\s*;.*/, "");
+  const isJson = /[/+]json$/.test(type);
+  if (/^\s*attachment/i.test(headers["content-disposition"] ?? "")) return blob;
+  if (!body.byteLength && !TEXT_TYPE.test(type)) return null;
+  if (!isJson && !TEXT_TYPE.test(type)) return blob;
+  const charset = /charset="?([\w-]+)/.exec(contentType)?.[1] ?? "utf-8";
+  let text;
+  try {
+    text = new TextDecoder(charset, { fatal: true }).decode(body);
+  } catch {
+    throw new Error(`is not valid ${charset} text`);
+  }
+  if (!isJson) return text;
+  try {
+    // A reviver makes parsing several times slower, and only numbers this long need it.
+    return /\d{16}/.test(text) ? parseJsonText(text, exactInteger) : parseJsonText(text);
+  } catch {
+    throw new Error("is not valid JSON");
+  }
+}
+
+/**
+ * @param {string} _key
+ * @param {unknown} value
+ * @param {{source: string}} [context]
+ */
+function exactInteger(_key, value, context) {
+  if (typeof value !== "number" || Number.isSafeInteger(value)) return value;
+  const { source } = /** @type {{source: string}} */ (context);
+  return /^-?\d+$/.test(source) ? BigInt(source) : value;
+}
+
+/**
+ * @param {string} _key
+ * @param {unknown} value
+ */
+function exactDigits(_key, value) {
+  return typeof value === "bigint" ? Reflect.get(JSON, "rawJSON")(String(value)) : value;
+}
