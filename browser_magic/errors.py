@@ -20,6 +20,9 @@ Reason = Literal[
 class BrowserMagicError(Exception):
     """The base of all our errors. The text names the cause and the next step."""
 
+    #: What a call of several steps, such as a paged fetch, had gathered before it failed.
+    partial: Any = None
+
     def _render_traceback_(self) -> list[str]:
         """IPython shows these lines in place of Python frames."""
         return f"\x1b[31m{type(self).__name__}\x1b[0m: {self}".splitlines()

@@ -7,17 +7,24 @@ from collections.abc import Callable, Collection
 from concurrent.futures import Future
 from typing import NamedTuple, Protocol
 
-from ..errors import Reason
+from ..errors import Closed, Reason
 from ..waiting import Deadline
 
 #: Opaque to a backend, which must keep text as text, bytes as bytes, and packets in order.
 Packet = str | bytes | bytearray
 
 
+class Undelivered(Closed):
+    """The document had gone before a packet reached it, so it is safe to try the next one."""
+
+
 class Receiver(Protocol):
     """Hears from a link, on the backend's reader thread. It must not block."""
 
     def on_packet(self, packet: Packet) -> None: ...
+
+    def on_loss(self, run: int) -> None:
+        """A packet of `run` could not be read, although the link lives on."""
 
     def on_end(self, reason: Reason, lost: Collection[int] = ()) -> None:
         """Called once, after the last packet. `lost` names the runs whose packets were cut off."""
@@ -29,8 +36,6 @@ class Link(ABC):
     No method blocks unless it says so. A future fails with `Closed` once the link has ended.
     """
 
-    #: The page's `performance.now()` when the runtime was installed.
-    clock: float = 0.0
     #: The bytes moved and the total of the large packet now in transit, either way.
     transfer: tuple[int, int] | None = None
 

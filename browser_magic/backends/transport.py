@@ -7,7 +7,7 @@ import os
 import socket
 import struct
 from collections.abc import Iterator, Sequence
-from typing import Protocol
+from typing import Any, Protocol
 from urllib.parse import urlsplit
 
 import websocket
@@ -41,9 +41,10 @@ class WebSocketTransport:
     def __init__(
         self, url: str, timeout: float | None, *, headers: Sequence[str] = (), binary: bool = False
     ) -> None:
-        # `http_no_proxy`, because the library otherwise sends even 127.0.0.1 through `http_proxy`.
+        # The library sends even 127.0.0.1 through `http_proxy`, and heeds `http_no_proxy` only beside a host.
+        direct: dict[str, Any] = {"http_proxy_host": "unused", "http_no_proxy": ["*"], "redirect_limit": 0}
         self._client = websocket.create_connection(
-            url, timeout, header=list(headers), suppress_origin=True, http_no_proxy=["*"]
+            url, timeout, header=list(headers), suppress_origin=True, **direct
         )
         assert self._client.sock is not None
         self._socket: socket.socket = self._client.sock

@@ -10,6 +10,7 @@ from pathlib import Path
 from .. import settings
 
 _IMPORT = re.compile(r'^import \{[^}]*\} from "\./([\w-]+)\.js";\n', re.MULTILINE)
+_EXPORT = re.compile(r"^export (?:async )?(?:function\*?|class|const) ([\w$]+)", re.MULTILINE)
 _NOT_CODE = re.compile(r"^export |^ */\*\*.*?\*/\n|^ *//[^\n]*\n", re.MULTILINE | re.DOTALL)
 
 
@@ -17,7 +18,7 @@ _NOT_CODE = re.compile(r"^export |^ */\*\*.*?\*/\n|^ *//[^\n]*\n", re.MULTILINE 
 def bundle(entry: str) -> str:
     """The statements of module `entry` and all that it imports, dependencies first.
 
-    They share one scope, so top-level names are unique across modules and imports are never renamed.
+    Exports share one scope, so their names are unique across modules and imports are never renamed.
     `LIMITS` holds the limits in `settings`.
     """
     limits = {name: value for name, value in vars(settings).items() if name.startswith("MAX_")}
@@ -30,7 +31,9 @@ def bundle(entry: str) -> str:
             text = Path(__file__).with_name(f"{name}.js").read_text(encoding="utf-8")
             for dependency in _IMPORT.findall(text):
                 include(dependency)
-            parts.append(_NOT_CODE.sub("", _IMPORT.sub("", text)))
+            exported = ",".join(_EXPORT.findall(text))
+            code = _NOT_CODE.sub("", _IMPORT.sub("", text))
+            parts.append(f"const {{{exported}}} = (() => {{\n{code}return {{{exported}}};\n}})();\n")
 
     include(entry)
     return "".join(parts)

@@ -53,7 +53,7 @@ def from_column(column: columns.Column) -> Cells | None:
         case columns.Strings():
             return Cells("string", column, None if column.codes is None else np.array(column.codes, np.intp))
         case columns.Dates():
-            return Cells("date", np.array(column.milliseconds, "i8"), zone=column.zone)
+            return Cells("date", np.array(column.milliseconds, "i8"), zone=column.zone or UTC)
     return None
 
 

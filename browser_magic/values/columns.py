@@ -76,7 +76,7 @@ class Strings(Column):
 @dataclass
 class Dates(Column):
     milliseconds: memoryview[float]
-    zone: tzinfo
+    zone: tzinfo | None
 
     def tolist(self) -> list[Any]:
         return [from_milliseconds(value, self.zone) for value in self.milliseconds.tolist()]

@@ -23,15 +23,16 @@ def zone_named(name: str) -> tzinfo:
         return UTC
 
 
-def from_milliseconds(milliseconds: float, zone: tzinfo) -> datetime | Opaque:
-    if 0 <= milliseconds < 4e12:  # Here a float of seconds still holds every millisecond.
+def from_milliseconds(milliseconds: float, zone: tzinfo | None) -> datetime | Opaque:
+    """With no `zone`, the inverse of `to_milliseconds` for a naive datetime."""
+    if zone and 0 <= milliseconds < 4e12:  # Here a float of seconds still holds every millisecond.
         return datetime.fromtimestamp(milliseconds / 1000, zone)
     try:
         instant = _EPOCH + int(milliseconds) * _MILLISECOND
     except OverflowError:
         return Opaque(f"Date {milliseconds:.0f} ms, outside the years 1 to 9999")
     try:
-        return instant.astimezone(zone)
+        return instant.astimezone(zone) if zone else instant.replace(tzinfo=None)
     except OverflowError:
         return instant
 

@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Callable, Sequence
-from datetime import UTC
+from datetime import UTC, tzinfo
 from typing import Any
 
-import msgspec
-
+from .. import fastjson
 from . import columns
 from .dates import from_milliseconds, zone_named
 from .payload import Buffer, Opaque, Payload, with_headroom
@@ -17,7 +15,6 @@ Node = dict[str, Any]
 
 # Quotes inside strings are escaped, so these bytes are always the start of a tag.
 _TAG = b'{"$":'
-_parse_quickly = msgspec.json.Decoder().decode
 
 
 def decode(payload: Payload, *, keep_columns: bool = False) -> Any:
@@ -30,15 +27,8 @@ def decode_batch(payload: Payload) -> list[Any]:
     return with_headroom(_decode_batch, payload)
 
 
-def _parse(text: bytes) -> Any:
-    try:
-        return _parse_quickly(text)
-    except msgspec.DecodeError:  # A lone surrogate, which only Python's own encoder writes.
-        return json.loads(text)
-
-
 def _decode(payload: Payload, keep_columns: bool) -> Any:
-    tree = _parse(payload.text)
+    tree = fastjson.loads(payload.text)
     if _TAG not in payload.text:
         return tree
     reviver = _Reviver(payload.buffers)
@@ -46,7 +36,7 @@ def _decode(payload: Payload, keep_columns: bool) -> Any:
 
 
 def _decode_batch(payload: Payload) -> list[Any]:
-    trees: list[Any] = _parse(payload.text)
+    trees: list[Any] = fastjson.loads(payload.text)
     if _TAG not in payload.text:
         return trees
     return [_Reviver(payload.buffers).revive(tree) for tree in trees]
@@ -156,14 +146,9 @@ class _Reviver:
         return column
 
 
-def _zone(node: Node) -> Any:
-    """Only a page names a zone. What Python encoded is in UTC, or is a wall time."""
-    return zone_named(node["zone"]) if "zone" in node else UTC
-
-
-def _date(_: _Reviver, node: Node) -> Any:
-    moment = from_milliseconds(node["v"], _zone(node))
-    return moment.replace(tzinfo=None) if node.get("wall") and not isinstance(moment, Opaque) else moment
+def _zone(node: Node) -> tzinfo | None:
+    """Only a page names a zone. What Python encoded is in UTC, or is a wall time, which has none."""
+    return zone_named(node["zone"]) if "zone" in node else None if node.get("wall") else UTC
 
 
 def _hashable(key: Any) -> Any:
@@ -177,7 +162,7 @@ def _hashable(key: Any) -> Any:
 _TAGS: dict[str, Callable[[_Reviver, Node], Any]] = {
     "number": lambda _, node: float(node["v"]),
     "bigint": lambda _, node: int(node["v"], 16),
-    "date": _date,
+    "date": lambda _, node: from_milliseconds(node["v"], _zone(node)),
     "text": lambda reviver, node: str(reviver._view(node["v"]), "utf-8"),
     "bytes": lambda reviver, node: reviver._number(bytes(reviver._view(node["v"]))),
     "typed": _Reviver._typed_array,

@@ -15,9 +15,7 @@ from decimal import Decimal
 from typing import Any
 from uuid import UUID
 
-import msgspec
-
-from .. import settings
+from .. import fastjson, settings
 from ..errors import TransferError
 from .columns import MAX_SAFE_INTEGER
 from .dates import to_milliseconds
@@ -29,7 +27,6 @@ Register = Callable[[Callable[..., Any]], int]
 _LONG_TEXT = 1 << 16
 _PATH_STEPS = 8
 _TABLE_LIBRARIES = frozenset(["numpy", "pandas", "polars", "pyarrow", "narwhals"])
-_dump_quickly = msgspec.json.Encoder().encode
 
 
 def encode(value: Any, name: str = "value", register: Register | None = None) -> Payload:
@@ -47,11 +44,7 @@ def encode(value: Any, name: str = "value", register: Register | None = None) ->
 
 def _encode(value: Any, register: Register | None, ordered: bool) -> Payload:
     encoder = Encoder(register, ordered)
-    tree = encoder.walk(value, 0)
-    try:
-        text = _dump_quickly(tree)
-    except UnicodeEncodeError:  # A lone surrogate, which JavaScript can hold.
-        text = json.dumps(tree, separators=(",", ":")).encode()
+    text = fastjson.dumps(encoder.walk(value, 0))
     if len(text) + encoder.buffered > settings.MAX_VALUE_BYTES:
         raise _too_large()
     return Payload(text, encoder.buffers)

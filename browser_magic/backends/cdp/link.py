@@ -1,0 +1,275 @@
+"""The link to our runtime in one document, over CDP. page/cdp.js is the other end."""
+
+from __future__ import annotations
+
+import os
+import threading
+from collections import deque
+from collections.abc import Callable
+from concurrent.futures import Future
+from typing import TYPE_CHECKING, Any
+
+import pybase64
+
+from ... import page
+from ...errors import Closed, Reason, ScriptError
+from ...fastjson import well_formed
+from ..base import Link, Packet, Receiver, Undelivered
+from .connection import Params, ProtocolError
+from .transfers import Download, Upload
+
+if TYPE_CHECKING:
+    from .documents import Document
+
+_RECEIVE = "function(packet){this.receive(packet)}"
+_NO_SUCH_DOCUMENT = ("Cannot find context", "Could not find object", "Invalid remote object id")
+#: A Blob that cannot be read is usually the first sign of a navigation, which then gives the better reason.
+_LOSS_VERDICT_SECONDS = 0.5
+
+
+def script_error(details: Params) -> ScriptError:
+    description = well_formed(details.get("exception", {}).get("description", details["text"]))
+    name, _, message = description.split("\n    at ")[0].partition(": ")
+    return ScriptError(name, message, line=details["lineNumber"] + 1)
+
+
+class CdpLink(Link):
+    def __init__(self, document: Document, receiver: Receiver) -> None:
+        self._document = document
+        self._session = document.session
+        self._receiver = receiver
+        self._reason: Reason | None = None
+        self._handle = ""
+        # A name of its own, or two kernels on one page would get each other's packets.
+        self._binding = f"_{os.urandom(8).hex()}"
+        self._incoming: deque[Packet | Download] = deque()
+        self._outgoing: deque[tuple[Packet, int, Future[None]]] = deque()
+        self._upload: Upload | None = None
+        self._installed: Future[None] = Future()
+        self._lock = threading.RLock()
+        self._unsubscribe = [
+            self._session.on("Runtime.bindingCalled", self._on_binding),
+            self._session.on("Runtime.exceptionThrown", self._on_uncaught),
+        ]
+
+    def install(self) -> Future[None]:
+        context = self._document.context
+        self._session.send("Runtime.addBinding", name=self._binding, executionContextId=context)
+        source = f"function(a,b){{{page.bundle('cdp')}return attachOverCdp(a,b)\n//# sourceURL=browser-magic-runtime\n}}"
+        reply = self._session.send(
+            "Runtime.callFunctionOn",
+            functionDeclaration=source,
+            uniqueContextId=self._document.unique_id,
+            arguments=[{"value": self._binding}, {"value": self._document.probe_name}],
+        )
+
+        def take_handle(_: object) -> None:
+            if not reply.exception():
+                self._handle = reply.result()["result"].get("objectId", "")
+
+        reply.add_done_callback(take_handle)
+        return self._outcome(reply, self._installed)
+
+    def follow_document(self) -> None:
+        """Once installed: end when the document does."""
+        self._document.add_ending(self._end)
+
+    def discard(self) -> None:
+        """After a failed or abandoned install, which may yet happen: the runtime then leaves at once."""
+        self._installed.add_done_callback(lambda _: (self.send('["detach",0,0,[]]\t'), self.close()))
+
+    @property
+    def transfer(self) -> tuple[int, int] | None:  # type: ignore[override]
+        with self._lock:
+            moving = self._upload or (self._incoming[0] if self._incoming else None)
+        return (moving.moved, moving.size) if isinstance(moving, Upload | Download) else None
+
+    def send(self, packet: Packet, run: int = 0) -> Future[None]:
+        with self._lock:
+            if isinstance(packet, str) and not self._outgoing:
+                return self._outcome(self._call_page(_RECEIVE, packet))
+            sent: Future[None] = Future()
+            self._outgoing.append((packet, run, sent))
+            self._send_queued()
+            return sent
+
+    def define(self, source: str, strict: bool, packet: str) -> Future[None]:
+        value = f'function(){{"use strict";return {source}}}()' if strict else source
+        function = f"function(){{this.receive(arguments[0],function(){{with(arguments[0])return {value}}})}}"
+        return self._outcome(self._call_page(function, packet))
+
+    def check_syntax(self, body: str) -> Future[None]:
+        reply = self._session.send(
+            "Runtime.compileScript",
+            expression=f"async function cell(){{{body}\n}}",
+            sourceURL="",
+            persistScript=False,
+            executionContextId=self._document.context,
+        )
+        return self._outcome(reply)
+
+    def abandon(self, run: int) -> None:
+        with self._lock:
+            if self._upload and self._outgoing[0][1] == run:
+                self._upload.cancel()
+                self._upload = None
+            self._outgoing = deque(entry for entry in self._outgoing if entry[1] != run)
+            self._send_queued()
+            for entry in self._incoming:
+                if isinstance(entry, Download) and entry.run == run:
+                    entry.abandoned = True
+        # From the reader, which alone may talk to the receiver.
+        self._session.connection.root.send("Browser.getVersion").add_done_callback(lambda _: self._deliver())
+
+    def expect_loops(self) -> None:
+        self._document.spin_guard.arm()
+
+    def free(self, is_ours: Callable[[list[str]], bool], inside_call: bool) -> str:
+        return "" if self._reason else self._document.spin_guard.free(is_ours, inside_call)
+
+    def close(self) -> None:
+        self._reason = self._reason or "stopped"
+        for unsubscribe in self._unsubscribe:
+            unsubscribe()
+        self._document.remove_ending(self._end)
+        self._session.send("Runtime.removeBinding", name=self._binding)
+        self._session.send("Runtime.releaseObject", objectId=self._handle)
+
+    def _call_page(self, function: str, *arguments: Any) -> Future[Params]:
+        values = [{"value": argument} for argument in arguments]
+        return self._session.send(
+            "Runtime.callFunctionOn", functionDeclaration=function, objectId=self._handle, arguments=values
+        )
+
+    def _outcome(self, reply: Future[Params], outcome: Future[None] | None = None) -> Future[None]:
+        settled: Future[None] = outcome or Future()
+
+        def settle(_: object) -> None:
+            error = reply.exception()
+            if isinstance(error, ProtocolError):
+                error = self._explain(error)
+            elif not error and (details := reply.result().get("exceptionDetails")):
+                error = script_error(details)
+            settled.set_exception(error) if error else settled.set_result(None)
+
+        reply.add_done_callback(settle)
+        return settled
+
+    def _explain(self, error: ProtocolError) -> Exception:
+        if error.message.startswith(_NO_SUCH_DOCUMENT) or "uniqueContextId not found" in error.message:
+            self._document.end("navigated")
+            return Undelivered("navigated")
+        if "navigated or closed" in error.message or "context was destroyed" in error.message:
+            return Closed(self._reason or "navigated", "The script")
+        return error
+
+    def _send_queued(self) -> None:
+        while self._outgoing and not self._upload:
+            packet, _, sent = self._outgoing[0]
+            if isinstance(packet, str):
+                self._outgoing.popleft()
+                self._outcome(self._call_page(_RECEIVE, packet), sent)
+            else:
+                self._upload = Upload(self._call_page, packet, self._on_uploaded)
+                self._upload.start()
+
+    def _on_uploaded(self, reply: Future[Params]) -> None:
+        with self._lock:
+            if not self._upload:
+                return
+            _, _, sent = self._outgoing.popleft()
+            self._upload = None
+            self._send_queued()
+        self._outcome(reply, sent)
+
+    def _on_uncaught(self, event: Params) -> None:
+        """Chrome fires no `error` or `unhandledrejection` event in the page for code that came over CDP."""
+        details = event["exceptionDetails"]
+        thrown = details.get("exception", {})
+        urls = [frame["url"] for frame in details.get("stackTrace", {}).get("callFrames", ())]
+        if (
+            details.get("executionContextId") == self._document.context
+            and "browser-magic-" in f"{urls}{thrown}"
+        ):
+            error = {
+                key: thrown[key] for key in ("objectId", "value", "unserializableValue") if key in thrown
+            }
+            self._session.send(
+                "Runtime.callFunctionOn",
+                functionDeclaration="function(error,urls){this.uncaught(error,urls)}",
+                objectId=self._handle,
+                arguments=[error, {"value": urls}],
+            )
+
+    def _on_binding(self, event: Params) -> None:
+        if event["name"] != self._binding:
+            return None
+        kind, text = event["payload"][0], event["payload"][1:]
+        if kind == "t" and not self._incoming:
+            return self._receiver.on_packet(text)
+        with self._lock:
+            if kind in "tb":
+                self._incoming.append(text if kind == "t" else pybase64.b64decode_as_bytearray(text))
+            elif kind == "o":
+                offer, run, size = map(int, text.split())
+                self._incoming.append(Download(offer, run, size, self._deliver))
+            waiting = list(self._incoming) if kind == "r" else []
+        for entry in waiting:
+            if isinstance(entry, Download) and text.startswith(f"{entry.offer} "):
+                entry.rescue(text.partition(" ")[2])
+        return self._deliver()
+
+    def _deliver(self) -> None:
+        """Hand on the packets that are ready, up to the first that is still on its way."""
+        while self._incoming and not self._reason:
+            entry = self._incoming[0]
+            if isinstance(entry, Download):
+                if not entry.started:
+                    entry.start(self._session, self._call_page)
+                if entry.failed and not entry.abandoned:
+                    return self._give_up_soon(entry)
+                if not entry.is_over:
+                    return None
+                entry.release()
+            with self._lock:
+                self._incoming.popleft()
+            if not isinstance(entry, Download):
+                self._receiver.on_packet(entry)
+            elif entry.whole:
+                self._receiver.on_packet(entry.data)
+            elif entry.failed:
+                self._receiver.on_loss(entry.run)
+        return None
+
+    def _give_up_soon(self, download: Download) -> None:
+        if not download.doomed:
+            download.doomed = True
+            timer = threading.Timer(_LOSS_VERDICT_SECONDS, self.abandon, [download.run])
+            timer.daemon = True
+            timer.start()
+
+    def _end(self, reason: Reason) -> None:
+        """What came after a packet that was cut off still counts for the other runs."""
+        with self._lock:
+            if self._reason:
+                return
+            self._reason = reason
+            incoming, self._incoming = self._incoming, deque()
+            unsent, self._outgoing, upload, self._upload = self._outgoing, deque(), self._upload, None
+        self.close()
+        if upload:
+            upload.cancel()
+        lost = set()
+        for entry in incoming:
+            if not isinstance(entry, Download):
+                self._receiver.on_packet(entry)
+                continue
+            entry.abandoned = True
+            entry.release()
+            if entry.whole:
+                self._receiver.on_packet(entry.data)
+            else:
+                lost.add(entry.run)
+        self._receiver.on_end(reason, lost)
+        for _, _, sent in unsent:
+            sent.set_exception(Closed(reason))

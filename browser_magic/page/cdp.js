@@ -1,0 +1,108 @@
+// The page's half of the CDP backend. See backends/cdp/link.py.
+import { joinParts, sizeOfPart } from "./payload.js";
+import { createRuntime } from "./runtime.js";
+
+/** @import {Part} from "./payload.js" */
+
+/** A longer packet is quicker as a Blob, which Python reads through the browser process. */
+const INLINE_BYTES = 150_000;
+const RESCUE_PIECE = 1 << 20;
+const RESCUE_BYTES = 128 << 20;
+
+/** @param {Uint8Array} bytes */
+function bytesToBase64(bytes) {
+  if ("toBase64" in Uint8Array.prototype) return /** @type {any} */ (bytes).toBase64();
+  return btoa(Array.from(bytes, (byte) => String.fromCharCode(byte)).join(""));
+}
+
+/**
+ * @param {string} base64
+ * @param {Uint8Array} target
+ */
+function writeBase64(base64, target) {
+  if ("setFromBase64" in Uint8Array.prototype) return /** @type {any} */ (target).setFromBase64(base64);
+  const binary = atob(base64);
+  for (let index = 0; index < binary.length; index++) target[index] = binary.charCodeAt(index);
+}
+
+/**
+ * Whether Python's session is still attached: it has a script that marks each new frame called `name`.
+ * @param {string} name
+ */
+function sessionIsAlive(name) {
+  const frame = document.createElement("iframe");
+  frame.name = name;
+  frame.hidden = true;
+  try {
+    document.documentElement.append(frame);
+    return /** @type {any} */ (frame.contentWindow).alive === true;
+  } catch {
+    return false; // A sandboxed page cannot look, so there the silence has to be enough.
+  } finally {
+    frame.remove();
+  }
+}
+
+/**
+ * @param {string} bindingName
+ * @param {string} probeName
+ */
+export function attachOverCdp(bindingName, probeName) {
+  /** @type {(text: string) => void} */
+  const binding = /** @type {any} */ (globalThis)[bindingName];
+  delete (/** @type {any} */ (globalThis)[bindingName]);
+
+  /** @type {Map<number, {blob: Blob, parts: Part[]}>} */
+  const offered = new Map();
+  let offers = 0;
+  let upload = new Uint8Array();
+
+  const runtime = createRuntime({
+    emit(packet, run) {
+      if (typeof packet === "string") return binding(`t${packet}`);
+      const size = packet.reduce((sum, part) => sum + sizeOfPart(part), 0);
+      const bytes = size <= INLINE_BYTES && joinParts(packet, size);
+      if (bytes) return binding(`b${bytesToBase64(bytes)}`);
+      offered.set(++offers, { blob: new Blob(packet), parts: packet });
+      binding(`o${offers} ${run} ${size}`);
+    },
+    hurry() {
+      for (const [offer, { blob, parts }] of offered) {
+        const bytes =
+          blob.size <= RESCUE_BYTES && parts.length ? joinParts(parts.splice(0), blob.size) : undefined;
+        for (let offset = 0; bytes && offset < bytes.length; offset += RESCUE_PIECE) {
+          binding(`r${offer} ${bytesToBase64(bytes.subarray(offset, offset + RESCUE_PIECE))}`);
+        }
+      }
+    },
+    alive: () => sessionIsAlive(probeName),
+    release: () => offered.clear(),
+  });
+
+  return {
+    receive: runtime.receive,
+    uncaught: runtime.uncaught,
+    /**
+     * One piece of a binary packet of `size` bytes.
+     * @param {number} size
+     * @param {number} offset
+     * @param {boolean} isLast
+     * @param {string} base64
+     */
+    receivePiece(size, offset, isLast, base64) {
+      if (!offset) upload = new Uint8Array(size);
+      writeBase64(base64, upload.subarray(offset));
+      if (!isLast) return;
+      const packet = upload;
+      upload = new Uint8Array();
+      runtime.receive(packet);
+    },
+    dropUpload() {
+      upload = new Uint8Array();
+    },
+    /** @param {number} offer */
+    blobOf: (offer) => offered.get(offer)?.blob,
+    /** @param {number} offer */
+    withdraw: (offer) => void offered.delete(offer),
+  };
+}
