@@ -29,7 +29,7 @@ bench: .venv/.test browser
 
 # Puts the current --help text in the manual.
 docs: .venv/.test
-	$(BIN)/cog -r docs/cli.md
+	$(BIN)/cog -I . -r docs/cli.md
 
 # Rebuilds labextension/built, which is committed so that installing needs no Node.js.
 labextension: .venv/.lab

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from .errors import TabError
@@ -49,3 +49,11 @@ def choose(candidates: Sequence[Candidate], selector: str, kind: str) -> int:
         )
     offer = "These are open:" if candidates else "There are none."
     raise TabError(f"No {kind} matches {selector!r}. {offer}", listing(candidates))
+
+
+def records(candidates: Iterable[Candidate]) -> list[dict[str, str | int]]:
+    """`listing` as data, for a program."""
+    return [
+        {"number": place, "id": keys[0], "title": public_title(title, url), "url": public_url(url)}
+        for place, (keys, title, url) in enumerate(candidates)
+    ]

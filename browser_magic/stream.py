@@ -38,7 +38,7 @@ class Stream(Generic[T]):
         self.ended = False
         self.changed = Signal()
         self._decode = decode
-        self._keep = keep
+        self.keep = keep
         self._bytes = 0
         self._trimmed_to = 0
         self._newest: Batch | None = None
@@ -54,7 +54,7 @@ class Stream(Generic[T]):
     @property
     def first(self) -> int:
         """The number of the oldest item that is kept."""
-        return 0 if self._keep is None else max(0, self.count - self._keep)
+        return 0 if self.keep is None else max(0, self.count - self.keep)
 
     def append(self, size: int, data: bytes) -> None:
         """Add `size` items, encoded as `data`. Raises `TransferError` when the history is full."""
@@ -72,7 +72,7 @@ class Stream(Generic[T]):
             self._newest = batch
             self._bytes += len(data)
             self.count += size
-            if self._keep is not None:
+            if self.keep is not None:
                 self._trim()
         self.changed.notify()
 

@@ -8,6 +8,7 @@ import pytest
 import browser_magic as bm
 from browser_magic.backends.cdp import discover
 from tests.support import Chrome, Site, quiet_executable
+from tests.support.dialin import dialler, diallers  # noqa: F401
 
 
 @pytest.fixture(scope="session")

@@ -1,7 +1,8 @@
 """A headless browser of the test's own, started without the product's help."""
 
-import contextlib
+import json
 import os
+import re
 import shlex
 import shutil
 import signal
@@ -41,17 +42,24 @@ class Chrome:
 
     def __init__(self, *switches):
         self.profile = Path(tempfile.mkdtemp(prefix="browser_magic-test-"))
+        self.downloads = self.profile / "downloads"
+        for folder in (self.downloads, self.profile / "Default"):
+            folder.mkdir()
+        preferences = {"download": {"default_directory": str(self.downloads)}}
+        (self.profile / "Default/Preferences").write_text(json.dumps(preferences))
         command = [installed.executable(), "--headless", "--remote-debugging-port=0", *QUIET_SWITCHES]
         command += [f"--user-data-dir={self.profile}", "--window-size=1280,900", "--password-store=basic"]
         command += ["--no-sandbox"] if os.geteuid() == 0 else []
-        self.process = subprocess.Popen(
-            [*command, *switches, "about:blank"],
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.DEVNULL,
-            env={**os.environ, "TMPDIR": str(self.profile)},
-            start_new_session=True,
-        )
+        self.log = self.profile / "stderr.log"
+        with self.log.open("wb") as log:
+            self.process = subprocess.Popen(
+                [*command, *switches, "about:blank"],
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.DEVNULL,
+                stderr=log,
+                env={**os.environ, "TMPDIR": str(self.profile)},
+                start_new_session=True,
+            )
         try:
             port, path = eventually(self._announcement, 60)
         except BaseException:
@@ -62,12 +70,11 @@ class Chrome:
         self.ws_url = f"ws://127.0.0.1:{port}{path}"
 
     def _announcement(self):
+        said = self.log.read_text(errors="replace")
         if self.process.poll() is not None:
-            raise RuntimeError(f"The browser ended as it started: {shlex.join(self.process.args)}")
-        with contextlib.suppress(FileNotFoundError):
-            words = (self.profile / "DevToolsActivePort").read_text().split()
-            return len(words) == 2 and words
-        return None
+            raise RuntimeError(f"The browser ended as it started:\n{said}")
+        found = re.search(r"DevTools listening on ws://127.0.0.1:(\d+)(\S+)\s", said)
+        return found and found.groups()
 
     def kill(self):
         """`kill -9` the browser and its helpers."""

@@ -12,13 +12,22 @@ from ...errors import ConnectError
 from . import installed, launched
 from .dial import Found, Say, Unreachable, address, dial, parse
 
-__all__ = ["Found", "Places", "attach", "debug_ports", "default_places", "find", "pinned_endpoint"]
+__all__ = [
+    "ELSEWHERE",
+    "Found",
+    "Places",
+    "attach",
+    "debug_ports",
+    "default_places",
+    "find",
+    "pinned_endpoint",
+]
 
 _START_ONE = (
     "Start one with `%browser launch` or `browser-magic launch`, or switch on "
     "chrome://inspect/#remote-debugging in your own Chrome."
 )
-_ELSEWHERE = (
+ELSEWHERE = (
     "If Python and the browser are on different machines, 127.0.0.1 is Python's:\n"
     "  WSL: turn on mirrored networking. Docker: use --network host, or host.docker.internal:9222.\n"
     "  A remote kernel: log in with ssh -R 9222:127.0.0.1:9222.\n"
@@ -58,7 +67,7 @@ def _attach(endpoint: str | int, say: Say, source: str, advice: str) -> Found:
     try:
         return Found(dial(url, say), f"Attached to the browser at {place}.", url.geturl())
     except Unreachable as why:
-        advice = "Try again, and click Allow." if why.status == 403 else f"{advice}\n{_ELSEWHERE}"
+        advice = "Try again, and click Allow." if why.status == 403 else f"{advice}\n{ELSEWHERE}"
         raise ConnectError("Could not attach to a browser.", [f"{place}: {why}"], advice) from None
 
 
@@ -88,7 +97,7 @@ def find(*, say: Say = _say_on_stderr, places: Places | None = None) -> Found:
                 break  # The user has said no, and is not asked again.
     if all(what == "the browser" for what in ports.values()):
         tried.append("your everyday Chrome: remote debugging is not switched on")
-    raise ConnectError("No running browser was found.", tried, f"{_START_ONE}\n{_ELSEWHERE}")
+    raise ConnectError("No running browser was found.", tried, f"{_START_ONE}\n{ELSEWHERE}")
 
 
 def debug_ports(places: Places) -> Iterator[tuple[int, str]]:

@@ -83,8 +83,8 @@ def test_without_a_display_it_is_headless_opens_no_port_and_leaves_nothing(scrat
 
 
 def test_a_headless_browser_outlives_an_interrupt_but_not_kill_9(scratch, has_pipe):
-    code = f"from browser_magic.backends.cdp import launch\nlaunch.HAS_PIPE = {has_pipe}\ntab = bm.launch().tab()"
-    with python(code) as kernel:
+    choice = f"from browser_magic.backends.cdp import launch; launch.HAS_PIPE = {has_pipe}"
+    with python(f"{choice}; tab = bm.launch().tab()") as kernel:
         os.killpg(kernel.pid, signal.SIGINT)
         print("tab.eval('await magic.sleep(300); 6 * 7')", file=kernel.stdin)
         assert kernel.stdout.readline() == "42\n"

@@ -1,0 +1,55 @@
+"""Data to stdout, as bytes so that no locale changes it; everything else to stderr."""
+
+from __future__ import annotations
+
+import contextlib
+import re
+import sys
+from typing import Any
+
+import click
+
+from ..errors import ScriptError
+
+_CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+
+def write(data: bytes) -> None:
+    # Under PYTHONUNBUFFERED this is a raw file, which may take only a part.
+    rest = memoryview(data)
+    while rest:
+        rest = rest[sys.stdout.buffer.write(rest) :]
+    sys.stdout.buffer.flush()
+
+
+def write_json(value: Any) -> None:
+    from ..values import to_json
+
+    write(to_json(value, indent=2) + b"\n")
+
+
+def write_text(text: str) -> None:
+    """`text` and a final newline. A terminal gets control characters as escapes; a file or pipe, exactly."""
+    text = inert(text) if sys.stdout.isatty() else text
+    write((text if text.endswith("\n") else text + "\n").encode(errors="replace"))
+
+
+def inert(text: str) -> str:
+    """Text from a page, with no character left that would command a terminal."""
+    return _CONTROLS.sub(lambda control: f"\\x{ord(control[0]):02x}", text.replace("\r\n", "\n"))
+
+
+def say(text: str) -> None:
+    with contextlib.suppress(OSError):
+        click.echo(inert(text), err=True)
+
+
+def say_console(level: str, text: str) -> None:
+    say(f"[{level}] {text}")
+
+
+def complain(error: Exception) -> None:
+    if isinstance(error, ScriptError):
+        say(click.unstyle("\n".join(error._render_traceback_())))
+    else:
+        say(f"Error: {error}")
