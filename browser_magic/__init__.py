@@ -20,10 +20,13 @@ from .errors import (
 if TYPE_CHECKING:
     from .bridge import Bridge
     from .browser import Browser, connect, launch
+    from .bus import Bus, Message
     from .data.bodies import File
     from .data.item import Item
     from .data.watch import Watch
     from .frame import Frame
+    from .hub.server import Hub
+    from .hub.snippet import snippet
     from .tab import Tab
     from .values import Opaque
 
@@ -31,26 +34,33 @@ if TYPE_CHECKING:
 _MODULE_OF = {
     "Bridge": "bridge",
     "Browser": "browser",
+    "Bus": "bus",
     "File": "data.bodies",
     "Frame": "frame",
+    "Hub": "hub.server",
     "Item": "data.item",
+    "Message": "bus",
     "Opaque": "values",
     "Tab": "tab",
     "Watch": "data.watch",
     "connect": "browser",
     "launch": "browser",
+    "snippet": "hub.snippet",
 }
 
 __all__ = [
     "Bridge",
     "Browser",
     "BrowserMagicError",
+    "Bus",
     "Closed",
     "ConnectError",
     "FetchError",
     "File",
     "Frame",
+    "Hub",
     "Item",
+    "Message",
     "Opaque",
     "ScriptError",
     "Tab",
@@ -61,6 +71,7 @@ __all__ = [
     "Watch",
     "connect",
     "launch",
+    "snippet",
 ]
 
 

@@ -30,7 +30,7 @@ def workers() -> Executor:
 
 
 class Function(NamedTuple):
-    """`loop` was running where it was passed in. One passed to a cell prefers the thread that waits for a cell."""
+    """`loop` was running when it was passed in. One `of_cell` prefers the thread that waits for a cell."""
 
     fn: Callable[..., Any]
     loop: AbstractEventLoop | None

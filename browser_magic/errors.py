@@ -29,7 +29,11 @@ class BrowserMagicError(Exception):
 
     def __reduce__(self) -> tuple[Any, ...]:
         # The default calls __init__ with the finished text, which subclasses do not take.
-        return Exception.__new__, (type(self), *self.args), {"args": self.args, **vars(self)}
+        return _blank, (type(self),), {"args": self.args, **vars(self)}
+
+
+def _blank(kind: type[BrowserMagicError]) -> BrowserMagicError:
+    return (OSError if issubclass(kind, OSError) else Exception).__new__(kind)
 
 
 class ConnectError(BrowserMagicError):

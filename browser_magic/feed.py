@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import atexit
+import contextvars
 import os
 import threading
 import weakref
@@ -271,7 +272,9 @@ class _Follower:
                 self._position = float("inf")
                 self._advanced.notify()
 
-        self._thread = threading.Thread(target=follow, name="browser_magic-follower", daemon=True)
+        # In the caller's context, where ipykernel finds the cell under which a callback's print belongs.
+        run = contextvars.copy_context().run
+        self._thread = threading.Thread(target=run, args=[follow], name="browser_magic-follower", daemon=True)
         self._thread.start()
 
     def catch_up(self, position: int, deadline: Deadline) -> bool:
@@ -287,4 +290,5 @@ def _finish_saving() -> None:
 
 
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=lambda: (_live.clear(), _savers.clear()))
+    os.register_at_fork(after_in_child=_live.clear)
+    os.register_at_fork(after_in_child=_savers.clear)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import threading
 from collections.abc import Callable, Iterable, Mapping
@@ -13,9 +14,9 @@ from .backends.base import Target, Undelivered
 from .bridge import Bridge
 from .callables import Functions
 from .data.tools import call_tool
-from .errors import Closed, ScriptError
+from .errors import Closed, ScriptError, Timeout
 from .evaluation import Console, Evaluation
-from .feed import live_feeds
+from .feed import Feed, live_feeds
 from .run import Job, script_job
 from .runtime import Runtime
 from .script import compile_script
@@ -133,32 +134,39 @@ class Frame:
         safe: Safe = None,
         on: Callable[[Any], object] | None = None,
         name: str = "",
+        bus: bool = False,
         keep_open: bool | None = None,
+        replacing: Feed[Any] | None = None,
         timeout: float | None = None,
     ) -> Bridge:
         """Start `code` with `send` and `messages` in scope, and return once it has started.
 
         `keep_open` says whether it stays live after the script returns; by default the script's text decides.
-        `timeout` is for the start alone.
+        `timeout` is for the start alone. With `bus`, it is also a client of the hub's bus, under `name`.
+        `replacing` is closed just before the start, and is left running if this one's arguments are refused.
         """
         script = compile_script(code, bridge=True)
         reads, lingers, answers = script.sending
         lingers = (lingers or (restart and not reads)) if keep_open is None else keep_open
         behaviour = {"readsMessages": reads, "lingers": lingers, "answersBySend": answers}
         job = script_job(script, inputs, safe, is_cell=False, bridge=behaviour)
-        bridge = Bridge(self, job, name=name, keep=keep, save=save, restart=restart)
+        bridge = _bridge_class(bus)(self, job, name=name, keep=keep, save=save, restart=restart)
         try:
             if on is not None:
                 bridge.on(on)
+            if replacing and not replacing.closed:
+                with contextlib.suppress(Timeout):  # The old script may be what keeps the page busy.
+                    self._check(code, Deadline(0.5))
+                replacing.close()
             bridge._start(Deadline(timeout))
         except BaseException:
             bridge._finish("stopped")
             raise
         return bridge
 
-    def check(self, code: str) -> None:
+    def _check(self, code: str, deadline: Deadline) -> None:
         """Raise `ScriptError` if `code` does not compile. It is not run."""
-        script, deadline = compile_script(code, bridge=True), Deadline()
+        script = compile_script(code, bridge=True)
         try:
             result_of(self.runtime(deadline).link.check_syntax(script.code), deadline, "the page")
         except ScriptError as error:
@@ -205,7 +213,7 @@ class Frame:
         return values.decode(self._evaluate(_tool_job(name, arguments), Deadline(timeout), None))
 
     def start_tool(self, name: str, *arguments: Any, timeout: float | None = None) -> Evaluation:
-        """`run_tool` without the wait. The run has `done`, `stop()`, and `wait()` for the encoded result."""
+        """`run_tool` without the wait. The run has `done`, `stop()`, and `wait()` for the payload."""
         return self._begin(_tool_job(name, arguments), Deadline(timeout), None)
 
     def to_frame(self, value: Any) -> Any:
@@ -259,6 +267,14 @@ class Frame:
                 return self._begin(job, deadline, console).wait()
             except Undelivered:
                 continue
+
+
+def _bridge_class(bus: bool) -> type[Bridge]:
+    if not bus:
+        return Bridge
+    from .bus.bridge import BusBridge
+
+    return BusBridge
 
 
 def _tool_job(name: str, arguments: tuple[Any, ...]) -> Job:

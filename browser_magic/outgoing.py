@@ -37,7 +37,7 @@ class _Parcel:
 
 
 class Outgoing:
-    """With `retain`, messages are kept until the page has taken them, so that the next page can get the rest."""
+    """With `retain`, messages are kept until a page has taken them, so that the next can get the rest."""
 
     def __init__(self, retain: bool) -> None:
         self.count = 0
@@ -110,7 +110,8 @@ class Outgoing:
         run = self._run
         if run is None or self._in_flight:
             return
-        frames, size = [], 0
+        frames: list[WireFrame] = []
+        size = 0
         while self._queue and (not frames or size + self._queue[0].size < _PACKET_BYTES):
             parcel = self._queue.popleft()
             frames.append(parcel.frame(run.number))

@@ -29,7 +29,9 @@ _OUR_PLACE = re.compile(rf"{_URL_PREFIX}(\d+):(\d+):\d+")
 _FIREFOX_FRAME = re.compile(r"^(?:async\*)?([^@\s]*)@(\S.*:\d+:\d+)$", re.MULTILINE)
 _SPLICED_CALL = re.compile(r"\(0 ?, ([\w$]+)\)")
 _RESERVED = frozenset(
-    ["await", "break", "case", "catch", "class", "const", "continue", "debugger", "default", "delete", "do", "else", "enum", "export", "extends", "false", "finally", "for", "function", "if", "import", "in", "instanceof", "new", "null", "return", "super", "switch", "this", "throw", "true", "try", "typeof", "var", "void", "while", "with"]
+    """await break case catch class const continue debugger default delete do else enum export extends
+    false finally for function if import in instanceof new null return super switch this throw true
+    try typeof var void while with""".split()  # noqa: SIM905
 )
 
 _numbers = itertools.count(1)

@@ -57,7 +57,7 @@ class Runtime:
         return self.link.send(wire.pack(*frames), frames[0].run)
 
     def page_time(self, seconds_from_now: float) -> float:
-        """On the page's `performance.now()`. It errs early, by the time that the last reading took to arrive."""
+        """On the page's `performance.now()`. It errs early, by the time the last reading took to arrive."""
         return (time.monotonic() + seconds_from_now) * 1000 + self._clock_offset
 
     def set_clock(self, page_time: float) -> None:

@@ -1,4 +1,4 @@
-"""Frames, and the packets that carry them between Python and the page. docs/architecture.md has the format."""
+"""Frames, and the packets that carry them to and from the page. docs/architecture.md has the format."""
 
 from __future__ import annotations
 

@@ -62,6 +62,10 @@ class Link(ABC):
     def abandon(self, run: int) -> None:  # noqa: B027
         """Give up the large packets of `run` that are in transit, if the backend can."""
 
+    def complete(self, path: list[str], typed: str, deadline: Deadline) -> list[list[str]] | None:
+        """Block for what the `complete` tool gives, with side effects refused. None if the backend cannot."""
+        return None
+
     def expect_loops(self) -> None:  # noqa: B027
         """Prepare for `free` to have to tell whose code is spinning."""
 
@@ -83,6 +87,8 @@ class Target(ABC):
     """A tab or frame, across its documents."""
 
     id: str
+    #: What a page that dialled in calls itself.
+    name: str | None = None
 
     @abstractmethod
     def describe(self) -> Description:

@@ -19,8 +19,8 @@ function pristineRealm() {
   const frame = document.createElement("iframe");
   try {
     document.documentElement.append(frame);
-    const { JSON, Date } = /** @type {any} */ (frame.contentWindow);
-    return /** @type {any} */ ({ JSON, Date });
+    const blank = /** @type {any} */ (frame.contentWindow);
+    return /** @type {any} */ ({ JSON: blank.JSON, Date: blank.Date });
   } catch {
     return globalThis; // A sandboxed page cannot look into its own frames.
   } finally {

@@ -1,5 +1,6 @@
 // The page's half of the CDP backend. See backends/cdp/link.py.
 import { joinParts, sizeOfPart } from "./payload.js";
+import { Stopped } from "./run.js";
 import { createRuntime } from "./runtime.js";
 
 /** @import {Part} from "./payload.js" */
@@ -18,11 +19,14 @@ function bytesToBase64(bytes) {
 /**
  * @param {string} base64
  * @param {Uint8Array} target
+ * @returns {number} the bytes written
  */
 function writeBase64(base64, target) {
-  if ("setFromBase64" in Uint8Array.prototype) return /** @type {any} */ (target).setFromBase64(base64);
+  if ("setFromBase64" in Uint8Array.prototype)
+    return /** @type {any} */ (target).setFromBase64(base64).written;
   const binary = atob(base64);
   for (let index = 0; index < binary.length; index++) target[index] = binary.charCodeAt(index);
+  return binary.length;
 }
 
 /**
@@ -56,6 +60,7 @@ export function attachOverCdp(bindingName, probeName) {
   const offered = new Map();
   let offers = 0;
   let upload = new Uint8Array();
+  let uploaded = 0;
 
   const runtime = createRuntime({
     emit(packet, run) {
@@ -80,19 +85,29 @@ export function attachOverCdp(bindingName, probeName) {
   });
 
   return {
-    receive: runtime.receive,
-    uncaught: runtime.uncaught,
+    ...runtime,
+    /**
+     * An uncaught error of which Chrome tells only the console's text and the stack.
+     * @param {string} text
+     * @param {string} stack
+     */
+    uncaught(text, stack) {
+      const [, name = "Uncaught", message] =
+        /^(?:Uncaught (?:\(in promise\) )?)?(?:(\w+): )?(.*)/s.exec(text) ?? [];
+      if (message === new Stopped().message) return;
+      runtime.uncaught(Object.assign(new Error(message), { name, stack: text + stack }));
+    },
     /**
      * One piece of a binary packet of `size` bytes.
      * @param {number} size
      * @param {number} offset
-     * @param {boolean} isLast
      * @param {string} base64
      */
-    receivePiece(size, offset, isLast, base64) {
-      if (!offset) upload = new Uint8Array(size);
-      writeBase64(base64, upload.subarray(offset));
-      if (!isLast) return;
+    receivePiece(size, offset, base64) {
+      if (!offset) [upload, uploaded] = [new Uint8Array(size), 0];
+      if (offset !== uploaded || size !== upload.length) throw new Error("A piece came out of turn.");
+      uploaded += writeBase64(base64, upload.subarray(offset));
+      if (uploaded < size) return;
       const packet = upload;
       upload = new Uint8Array();
       runtime.receive(packet);

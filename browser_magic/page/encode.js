@@ -370,11 +370,11 @@ export class Encoder {
    * @param {number} depth
    */
   #iterated(iterable, depth) {
-    const isFinite = /^(Set|Map)$/.test(classOf(iterable));
+    const isBounded = /^(Set|Map)$/.test(classOf(iterable));
     const items = [];
     try {
       for (const item of iterable) {
-        if (items.push(item) > LIMITS.MAX_ITERATOR_ITEMS && !isFinite) {
+        if (items.push(item) > LIMITS.MAX_ITERATOR_ITEMS && !isBounded) {
           const limit = LIMITS.MAX_ITERATOR_ITEMS.toLocaleString("en");
           throw new Refusal(
             `the iterator passed the limit of ${limit} items. End it sooner, as with .take(n).`,

@@ -12,6 +12,7 @@ function gridOf(rows) {
     let left = 0;
     for (const cell of row.cells) {
       while (grid[top][left] !== undefined) left++;
+      // biome-ignore lint/performance/useDomNodeTextContent: what a person sees, without hidden sort keys
       const text = cell.innerText.trim();
       const bottom = cell.rowSpan ? top + cell.rowSpan : rows.length;
       // A span ends with its section.

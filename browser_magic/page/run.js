@@ -50,7 +50,10 @@ export class Run {
     return this.runtime.runs.has(this.id) ? this : this.runtime.current;
   }
 
-  /** Aborts when the run is stopped, or at detach if it ended normally. */
+  /**
+   * Aborts when the run is stopped, or at detach if it ended normally.
+   * @returns {AbortSignal}
+   */
   get signal() {
     if (!this.#abort) {
       const controller = new AbortController();

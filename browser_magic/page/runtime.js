@@ -9,6 +9,7 @@ import {
   parseJson,
   startTimer,
 } from "./builtins.js";
+import { completerFor } from "./complete.js";
 import { decodeValue } from "./decode.js";
 import { readHtmlTable } from "./html-table.js";
 import { Outbox } from "./outbox.js";
@@ -59,6 +60,7 @@ export function createRuntime(carrier) {
     receive: runtime.receive.bind(runtime),
     uncaught: runtime.uncaught.bind(runtime),
     dispose: runtime.dispose.bind(runtime),
+    complete: completerFor(runtime.lasting),
   };
 }
 
@@ -84,7 +86,6 @@ export class Runtime {
   #functions = new FinalizationRegistry((/** @type {number} */ number) =>
     this.lasting.post("forget", [number]),
   );
-  #shown = new WeakSet();
   #listening = new AbortController();
   /** @type {number | undefined} */
   #watchdog;
@@ -138,13 +139,10 @@ export class Runtime {
   /**
    * Show an uncaught error in the output of the run that it came from, if there is one.
    * @param {any} error
-   * @param {string[]} urls where it was thrown, for an error with no stack of its own
    */
-  uncaught(error, urls = []) {
-    if (this.#shown.has(error)) return;
-    if (Object(error) === error) this.#shown.add(error);
-    const places = `${error?.stack} ${urls.join(": ")}:`;
-    [...this.runs.values()].find((run) => places.includes(`${run.url}:`))?.report(error);
+  uncaught(error) {
+    const stack = String(error?.stack);
+    [...this.runs.values()].find((run) => stack.includes(`${run.url}:`))?.report(error);
   }
 
   /** Stop every run and leave the page as it was found. */

@@ -30,7 +30,10 @@ from .survey import (
 
 # These become parameters when a script mentions them: the first are the run's own, and the built-ins would
 # otherwise be looked up through `with`, a hundred times slower.
-_OWN_NAMES = "console fetch magic setTimeout setInterval clearTimeout clearInterval requestAnimationFrame cancelAnimationFrame"
+_OWN_NAMES = (
+    "console fetch magic setTimeout setInterval clearTimeout clearInterval "
+    "requestAnimationFrame cancelAnimationFrame"
+)
 _BUILT_INS = (
     "Array BigInt Boolean Date Float32Array Float64Array Infinity Int32Array JSON Map Math NaN Number Object "
     "Promise RegExp Set String Symbol Uint8Array isFinite isNaN parseFloat parseInt undefined"
@@ -199,7 +202,7 @@ def _keep(splices: _Splices, node: Node) -> None:
     elif node.type == "class_declaration":
         splices.wrap(node, f"{text_of(field(node, 'name'))}=", ";")
     elif node.type in FUNCTION_DECLARATIONS:
-        # Still declared, so that it is hoisted; but under another name, so that it does not hide the kept one.
+        # Still declared, so that it is hoisted; but renamed, so that it does not hide the kept one.
         name = text_of(field(node, "name"))
         splices.replace(field(node, "name"), f"{name}$")
         splices.prelude += f'{name}=({{}}).constructor.defineProperty({name}$,"name",{{value:"{name}"}});'

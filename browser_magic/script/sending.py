@@ -10,7 +10,8 @@ from tree_sitter import Node
 from .survey import FUNCTION_DECLARATIONS, FUNCTIONS, Survey, children_of, field, text_of
 
 _CALLS_AT_ONCE = frozenset(
-    ["call", "apply", "every", "filter", "find", "findIndex", "findLast", "findLastIndex", "flatMap", "forEach", "from", "groupBy", "map", "reduce", "reduceRight", "replace", "replaceAll", "some", "sort", "toSorted", "Promise"]
+    """call apply every filter find findIndex findLast findLastIndex flatMap forEach from groupBy map
+    reduce reduceRight replace replaceAll some sort toSorted Promise""".split()  # noqa: SIM905
 )
 
 

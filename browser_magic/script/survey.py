@@ -58,7 +58,7 @@ def first_error(root: Node) -> Node:
 
 
 class Survey:
-    """`nodes` by type and `mentions` by name, in source order; `outside_functions` is that part of `nodes`."""
+    """`nodes` by type and `mentions` by name, in source order. `outside_functions` is a part of `nodes`."""
 
     def __init__(self, root: Node) -> None:
         self.root = root

@@ -10,7 +10,8 @@ import numpy as np
 from .columns import MAX_SAFE_INTEGER
 from .encoding import Encoder, Refusal
 
-_FORMATS = {"i1": "b", "u1": "B", "i2": "h", "u2": "H", "i4": "i", "u4": "I", "i8": "q", "u8": "Q", "f4": "f", "f8": "d"}  # fmt: skip
+#: The `struct` format of each dtype, which unlike NumPy's own letters is the same on every system.
+_FORMATS = dict(zip(["i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8", "f4", "f8"], "bBhHiIqQfd", strict=True))
 
 
 def encode(encoder: Encoder, value: Any, depth: int) -> Any:

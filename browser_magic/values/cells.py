@@ -103,6 +103,12 @@ def _string_list(values: Any) -> list[str]:
     return values.distinct() if isinstance(values, columns.Strings) else list(values)
 
 
+def _objects(cells: Cells) -> np.ndarray:
+    """A value for every row, with None in the gaps."""
+    values = np.array(_string_list(cells.values), object) if cells.kind == "string" else cells.values
+    return values if cells.take is None else np.concatenate([values, np.full(1, None)])[cells.take]
+
+
 def _pandas_frame(named: list[tuple[Any, Cells]], count: int) -> Any:
     import pandas as pd
 
@@ -116,22 +122,20 @@ def _pandas_array(cells: Cells) -> Any:
     import pandas as pd
 
     values = cells.values
-    if cells.kind == "string" and pd.get_option("future.infer_string"):
+    if cells.kind == "string" and isinstance(pd.api.types.pandas_dtype("str"), pd.StringDtype):
         values = _pandas_strings(values)
     elif cells.kind in ("string", "object"):
-        if cells.kind == "string":
-            values = np.array(_string_list(values), object)
         # As a Series, because pandas would otherwise guess a type from some of the objects.
-        return pd.Series(values if cells.take is None else np.append(values, None)[cells.take], dtype=object)
+        return pd.Series(_objects(cells), dtype="object")
     elif cells.kind == "date":
         values = pd.DatetimeIndex(values.view("datetime64[ms]"), tz=UTC).tz_convert(cells.zone).array
     elif cells.has_gaps and values.dtype.kind != "f":
         values = pd.array(values)
-    return (
-        values
-        if cells.take is None
-        else pd.api.extensions.take(values, cells.take, allow_fill=cells.has_gaps)
-    )
+    if cells.take is None:
+        return values
+    if isinstance(values, np.ndarray):
+        return pd.api.extensions.take(values, cells.take, allow_fill=True)
+    return values.take(cells.take, allow_fill=cells.has_gaps)
 
 
 def _pandas_strings(values: Any) -> Any:
@@ -175,7 +179,7 @@ def _polars_series(cells: Cells) -> Any:
     import polars as pl
 
     if cells.kind == "object":
-        values = (cells.values if cells.take is None else np.append(cells.values, None)[cells.take]).tolist()
+        values = _objects(cells).tolist()
         # A native type, such as List(String), is used only if it gives every value back.
         with contextlib.suppress(
             TypeError, ValueError, OverflowError, RecursionError, pl.exceptions.PolarsError

@@ -229,7 +229,7 @@ class Encoder:
         return self.each(items, depth)
 
 
-def _number(value: numbers.Real | Decimal) -> int | float:
+def _number(value: Any) -> int | float:
     """A whole `Decimal`, as databases give for large ids, stays exact."""
     if isinstance(value, Decimal) and value.is_nan():
         return math.nan

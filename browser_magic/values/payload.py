@@ -24,7 +24,7 @@ class Payload(NamedTuple):
         return len(self.text) + sum(map(len, self.buffers))
 
     def pack(self) -> bytes:
-        """One run of bytes: the number of parts, their lengths, then the parts, each aligned for typed views."""
+        """The number of parts, their lengths, then the parts, each aligned for typed views."""
         parts = (self.text, *self.buffers)
         head = struct.pack(f"<{len(parts) + 1}I", len(parts), *map(len, parts))
         return b"".join(

@@ -11,23 +11,23 @@ import msgspec
 
 from .. import settings
 from ..errors import TransferError
+from ..fastjson import well_formed
 from .payload import Opaque, with_headroom
 
 _SCALARS = frozenset([str, int, float, bool, type(None)])
 
 
 def to_json(value: Any, indent: int = 0) -> bytes:
-    """Valid JSON: dates as ISO text, NaN as null, big integers exact, bytes as base64, an `Opaque` as its text.
+    """Valid JSON: dates as ISO text, NaN as null, big integers exact, bytes as base64, `Opaque` as text.
 
     A dict whose keys would clash as text becomes a list of pairs. Raises `TransferError` for a cycle, and
     when writing out shared parts would pass the item limit.
     """
-    if type(value) not in _SCALARS:
-        value, _ = with_headroom(lambda: _Expansion().of(value))
+    value, _ = with_headroom(lambda: _Expansion().of(value))
     try:
         text = _dump(value)
     except UnicodeEncodeError:  # A lone surrogate, from Python's side.
-        text = json.dumps(value, default=_finite, separators=(",", ":")).encode()
+        text = _dump(json.loads(well_formed(json.dumps(value, ensure_ascii=False, default=_plain))))
     return msgspec.json.format(text, indent=indent) if indent else text
 
 
@@ -39,7 +39,7 @@ def _simplify(value: Any) -> Any:
     raise TransferError(f"A value of type {type(value).__name__} cannot be written as JSON.")
 
 
-def _finite(value: Any) -> Any:
+def _plain(value: Any) -> Any:
     return json.loads(_dump(value))
 
 

@@ -52,7 +52,8 @@ def test_a_timer_streams_until_stopped_and_is_then_gone(page):
 
 
 def test_close_drains_input_and_lets_finally_send(page):
-    code = "try { for await (const m of messages) { await magic.sleep(10); send(m) } } finally { await magic.sleep(1); send('bye') }"
+    code = """try { for await (const m of messages) { await magic.sleep(10); send(m) } }
+        finally { await magic.sleep(1); send('bye') }"""
     bridge = page.bridge(code)
     for number in range(3):
         bridge.send(number)
@@ -98,7 +99,8 @@ def test_a_script_that_does_not_compile_raises_at_once(page):
 
 
 def test_errors_of_timers_and_promises_are_shown_and_stop_nothing(page):
-    code = f"console.info('hi'); setTimeout(() => {{ throw new Error('timer') }});\nPromise.reject(new Error('loose'));\n{ECHO}"
+    code = f"""console.info('hi'); setTimeout(() => {{ throw new Error('timer') }})
+        Promise.reject(new Error('loose')); {ECHO}"""
     with page.bridge(code) as bridge:
         eventually(lambda: bridge.notes.count == 3)
         assert sorted(notes_of(bridge)) == [

@@ -42,7 +42,7 @@ VALUES = {
     "const {setTimeout: later} = window; await new Promise(done => later(() => done(1)))": 1,
     "function self() { return this === window } self()": True,
     "eval('1 + 1')": 2,
-    "`${await 1}é𝒳`": "1é𝒳",
+    "`${await 1}é🙂`": "1é🙂",
     "\ufeff#!/usr/bin/env node\r\n\r\n1 +\r\n1\r\n": 2,
     "": None,
 }
@@ -72,11 +72,11 @@ def test_a_failed_declaration_keeps_the_old_value(page):
 
 
 def test_the_page_sees_none_of_our_names(page):
-    before = page.eval("Object.getOwnPropertyNames(window)")
+    before = page.eval("Object.getOwnPropertyNames(window).sort()")
     page.eval("const fetch = 1; var v = 1; function f() {} class C {}", {"given": 1})
     for _ in range(10):
         page.bridge("var w = 1; for await (const m of messages);").close()
-    assert page.eval("Object.getOwnPropertyNames(window)") == before
+    assert page.eval("Object.getOwnPropertyNames(window).sort()") == before
     assert page.eval("[fetch, typeof window.fetch, typeof w]") == [1, "function", "undefined"]
     assert page.eval("undeclared = 3; window.undeclared") == 3
 
@@ -118,7 +118,8 @@ def test_errors_name_their_line(page, code, text, line):
 
 def test_console_lines_arrive_while_the_cell_runs(page):
     lines, seen = [], threading.Event()
-    code = "console.log('%s of %d', 'one', 2.5, {a: [1n]}); console.warn('x\\ud83d'); window.console.log('own'); await wait()"
+    code = """console.log('%s of %d', 'one', 2.5, {a: [1n]}); console.warn('x\\ud83d')
+        window.console.log("the page's own"); await wait()"""
     page.eval(
         code,
         {"wait": lambda: lines.append(seen.is_set())},

@@ -194,7 +194,7 @@ class Connection:
             session._end("browser disconnected")
 
     def _disown(self) -> None:
-        """In a forked child, whose copy of the socket would keep the page's scripts alive after the parent."""
+        """In a forked child, whose copy of the socket would keep scripts alive after the parent's death."""
         self._transport.disown()
         self._lock, self._writing, self._pending = threading.Lock(), threading.Lock(), {}
         for session in self._sessions.values():

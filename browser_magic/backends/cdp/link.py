@@ -14,6 +14,7 @@ import pybase64
 from ... import page
 from ...errors import Closed, Reason, ScriptError
 from ...fastjson import well_formed
+from ...waiting import Deadline
 from ..base import Link, Packet, Receiver, Undelivered
 from .connection import Params, ProtocolError
 from .transfers import Download, Upload
@@ -21,6 +22,7 @@ from .transfers import Download, Upload
 if TYPE_CHECKING:
     from .documents import Document
 
+_ATTACH = "return attachOverCdp(a,b)\n//# sourceURL=browser-magic-runtime\n"
 _RECEIVE = "function(packet){this.receive(packet)}"
 _NO_SUCH_DOCUMENT = ("Cannot find context", "Could not find object", "Invalid remote object id")
 #: A Blob that cannot be read is usually the first sign of a navigation, which then gives the better reason.
@@ -55,10 +57,9 @@ class CdpLink(Link):
     def install(self) -> Future[None]:
         context = self._document.context
         self._session.send("Runtime.addBinding", name=self._binding, executionContextId=context)
-        source = f"function(a,b){{{page.bundle('cdp')}return attachOverCdp(a,b)\n//# sourceURL=browser-magic-runtime\n}}"
         reply = self._session.send(
             "Runtime.callFunctionOn",
-            functionDeclaration=source,
+            functionDeclaration=f"function(a,b){{{page.bundle('cdp')}{_ATTACH}}}",
             uniqueContextId=self._document.unique_id,
             arguments=[{"value": self._binding}, {"value": self._document.probe_name}],
         )
@@ -76,7 +77,12 @@ class CdpLink(Link):
 
     def discard(self) -> None:
         """After a failed or abandoned install, which may yet happen: the runtime then leaves at once."""
-        self._installed.add_done_callback(lambda _: (self.send('["detach",0,0,[]]\t'), self.close()))
+
+        def leave(_: object) -> None:
+            self._call_page("function(){this.dispose()}")
+            self.close()
+
+        self._installed.add_done_callback(leave)
 
     @property
     def transfer(self) -> tuple[int, int] | None:  # type: ignore[override]
@@ -120,6 +126,27 @@ class CdpLink(Link):
                     entry.abandoned = True
         # From the reader, which alone may talk to the receiver.
         self._session.connection.root.send("Browser.getVersion").add_done_callback(lambda _: self._deliver())
+
+    def complete(self, path: list[str], typed: str, deadline: Deadline) -> list[list[str]]:
+        # The page's top-level `const` and `let` are no properties of `window`: only their names reach them.
+        lexical = []
+        if not path:
+            context = self._document.context
+            reply = self._session.call(
+                "Runtime.globalLexicalScopeNames", deadline, executionContextId=context
+            )
+            lexical = [[name, "property"] for name in reply["names"]]
+        root = path[0] if path and path[0].replace("$", "_").isidentifier() else ""
+        reply = self._session.call(
+            "Runtime.callFunctionOn",
+            deadline,
+            functionDeclaration=f"function(_$,$_){{return this.complete(_$,$_,function(){{return {root}}})}}",
+            objectId=self._handle,
+            arguments=[{"value": path}, {"value": typed}],
+            throwOnSideEffect=True,
+            returnByValue=True,
+        )
+        return [] if "exceptionDetails" in reply else lexical + reply["result"]["value"]
 
     def expect_loops(self) -> None:
         self._document.spin_guard.arm()
@@ -170,8 +197,8 @@ class CdpLink(Link):
                 self._outgoing.popleft()
                 self._outcome(self._call_page(_RECEIVE, packet), sent)
             else:
-                self._upload = Upload(self._call_page, packet, self._on_uploaded)
-                self._upload.start()
+                self._upload = Upload(self._call_page, packet, self._lock, self._on_uploaded)
+                self._upload.send_more()
 
     def _on_uploaded(self, reply: Future[Params]) -> None:
         with self._lock:
@@ -185,21 +212,11 @@ class CdpLink(Link):
     def _on_uncaught(self, event: Params) -> None:
         """Chrome fires no `error` or `unhandledrejection` event in the page for code that came over CDP."""
         details = event["exceptionDetails"]
-        thrown = details.get("exception", {})
-        urls = [frame["url"] for frame in details.get("stackTrace", {}).get("callFrames", ())]
-        if (
-            details.get("executionContextId") == self._document.context
-            and "browser-magic-" in f"{urls}{thrown}"
-        ):
-            error = {
-                key: thrown[key] for key in ("objectId", "value", "unserializableValue") if key in thrown
-            }
-            self._session.send(
-                "Runtime.callFunctionOn",
-                functionDeclaration="function(error,urls){this.uncaught(error,urls)}",
-                objectId=self._handle,
-                arguments=[error, {"value": urls}],
-            )
+        frames = details.get("stackTrace", {}).get("callFrames", ())
+        stack = "".join(f"\n    at {at['url']}:{at['lineNumber'] + 1}:0" for at in frames)
+        is_muted = "exception" not in details and details.get("executionContextId") == self._document.context
+        if is_muted and "browser-magic-" in stack:
+            self._call_page("function(text,stack){this.uncaught(text,stack)}", details["text"], stack)
 
     def _on_binding(self, event: Params) -> None:
         if event["name"] != self._binding:

@@ -20,7 +20,7 @@ class SpinGuard:
     def __init__(self, session: Session, obstacle: Callable[[], str]) -> None:
         self._session = session
         self._obstacle = obstacle
-        self._armed: Future[Params] | None = None
+        self._armed: Future[None] | None = None
         self._urls: dict[str, str] = {}
         self._judges: list[Callable[[list[str]], bool]] = []
         self._changed = Signal()
@@ -30,9 +30,16 @@ class SpinGuard:
 
     def arm(self) -> None:
         """The debugger cannot be switched on during a spin, and is slow to start on a heavy page."""
-        if not self._armed:
-            self._session.send("Debugger.enable", maxScriptsCacheSize=0)
-            self._armed = self._session.send("Debugger.setBreakpointsActive", active=False)
+        if self._armed:
+            return
+        armed = self._armed = Future[None]()
+
+        def ignore_breakpoints(_: object) -> None:
+            # Only now: this command jumps the queue, and would get there before `enable`.
+            reply = self._session.send("Debugger.setBreakpointsActive", active=False)
+            reply.add_done_callback(lambda _: armed.set_result(None))
+
+        self._session.send("Debugger.enable", maxScriptsCacheSize=0).add_done_callback(ignore_breakpoints)
 
     def free(self, is_ours: Callable[[list[str]], bool], inside_call: bool) -> str:
         probe = self._session.send("Runtime.evaluate", expression="0")

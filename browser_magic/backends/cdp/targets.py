@@ -19,7 +19,10 @@ from .link import CdpLink
 #: For what the browser process answers by itself, however busy its pages are.
 BROWSER_SECONDS = 10.0
 
-_LOADED = "(async()=>{if(document.readyState!=='complete')await {then:done=>addEventListener('load',()=>setTimeout(done))}})()"
+_LOADED = (
+    "(async () => document.readyState === 'complete' ||"
+    " {then: done => addEventListener('load', () => setTimeout(done), {once: true})})()"
+)
 
 
 class CdpBrowser:
@@ -67,6 +70,10 @@ class _CdpTarget(Target):
 
     @abstractmethod
     def _document(self, deadline: Deadline) -> tuple[Documents, Document]: ...
+
+    def document(self, deadline: Deadline) -> Document:
+        """The current document, for DevTools commands of the caller's own."""
+        return self._document(deadline)[1]
 
     def open_link(self, receiver: Receiver, deadline: Deadline) -> Link:
         while True:

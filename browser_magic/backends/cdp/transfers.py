@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable
 from concurrent.futures import Future
+from threading import RLock
 from typing import Any
 
 import pybase64
@@ -13,11 +15,11 @@ from .connection import Params, Session
 #: Calls a function on the page's end of the link.
 CallPage = Callable[..., Future[Params]]
 
-UPLOAD_PIECE = 48 << 10
+_UPLOAD_PIECE = 48 << 10
 _DOWNLOAD_PIECE = 96 << 10
 _IN_FLIGHT = 8
 
-_RECEIVE_PIECE = "function(a,b,c,d){this.receivePiece(a,b,c,d)}"
+_RECEIVE_PIECE = "function(a,b,c){this.receivePiece(a,b,c)}"
 
 
 def failure_of(reply: Future[Params]) -> BaseException | None:
@@ -28,40 +30,43 @@ def failure_of(reply: Future[Params]) -> BaseException | None:
 
 
 class Upload:
-    """`done` gets the reply to the last piece, or to the first that failed."""
+    """`done` gets the reply to the last piece, or to the first that failed. `lock` keeps pieces in order."""
 
     def __init__(
-        self, call_page: CallPage, data: bytes | bytearray, done: Callable[[Future[Params]], None]
+        self,
+        call_page: CallPage,
+        data: bytes | bytearray,
+        lock: RLock,
+        done: Callable[[Future[Params]], None],
     ) -> None:
         self.size = len(data)
         self.moved = 0
         self._call_page = call_page
         self._data = memoryview(data)
+        self._lock = lock
         self._offset = 0
         self._done: Callable[[Future[Params]], None] | None = done
 
-    def start(self) -> None:
-        """Only the first piece goes from the caller's thread, so that the rest cannot overtake each other."""
-        self._send_next()
+    def send_more(self) -> None:
+        with self._lock:
+            while self._done and self._offset < min(self.size, self.moved + _IN_FLIGHT * _UPLOAD_PIECE):
+                start, end = self._offset, min(self._offset + _UPLOAD_PIECE, self.size)
+                self._offset = end
+                text = pybase64.b64encode_as_string(self._data[start:end])
+                reply = self._call_page(_RECEIVE_PIECE, self.size, start, text)
+                reply.add_done_callback(functools.partial(self._on_reply, end))
 
     def cancel(self) -> None:
         self._done = None
         self._call_page("function(){this.dropUpload()}")
 
-    def _send_next(self) -> None:
-        start, end = self._offset, min(self._offset + UPLOAD_PIECE, self.size)
-        self._offset = end
-        text = pybase64.b64encode_as_string(self._data[start:end])
-        reply = self._call_page(_RECEIVE_PIECE, self.size, start, end == self.size, text)
-        reply.add_done_callback(lambda _: self._on_reply(reply, end))
-
-    def _on_reply(self, reply: Future[Params], end: int) -> None:
-        self.moved = end
-        if self._done and (end == self.size or failure_of(reply)):
-            done, self._done = self._done, None
+    def _on_reply(self, end: int, reply: Future[Params]) -> None:
+        self.moved = max(self.moved, end)
+        done = self._done
+        if done and (end == self.size or failure_of(reply)):
+            self._done = None
             done(reply)
-        while self._done and self._offset < min(self.size, self.moved + _IN_FLIGHT * UPLOAD_PIECE):
-            self._send_next()
+        self.send_more()
 
 
 class Download:

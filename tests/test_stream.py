@@ -1,0 +1,51 @@
+import json
+
+import pytest
+
+import browser_magic as bm
+from browser_magic import settings
+from browser_magic.stream import History, Stream
+
+
+def filled(batches, keep=None, stream=None):
+    stream = stream or Stream(json.loads, keep)
+    for batch in batches:
+        stream.append(len(batch), json.dumps(batch).encode())
+    return stream
+
+
+def test_history_reads_like_a_list_across_batches():
+    history = History(filled([[0, 1], [2], [3, 4, 5]]))
+    assert (history, history[-1], history[1:5:2], history[::-1][0], 4 in history) == (
+        list(range(6)),
+        5,
+        [1, 3],
+        5,
+        True,
+    )
+    with pytest.raises(IndexError):
+        history[6]
+
+
+def test_keep_spares_what_a_holding_reader_has_not_read():
+    stream = Stream(json.loads, keep=1)
+    holder = stream.cursor()
+    filled([[0], [1], [2]], stream=stream)
+    assert (History(stream), [holder.take() for _ in range(4)]) == ([2], [[0], [1], [2], []])
+    assert [item for _, _, item in stream.tail(5)] == [2]
+
+
+def test_a_reader_that_falls_behind_keep_is_told_and_goes_on():
+    stream = Stream(json.loads, keep=1)
+    reader = stream.cursor(hold=False)
+    filled([[0], [1], [2]], stream=stream)
+    with pytest.raises(bm.TransferError, match="2 messages were dropped"):
+        reader.take()
+    assert reader.take() == [2]
+
+
+def test_the_history_limit_counts_only_what_is_kept(monkeypatch):
+    monkeypatch.setattr(settings, "MAX_HISTORY_BYTES", 100)
+    assert filled([[1]] * 100, keep=2).count == 100
+    with pytest.raises(bm.TransferError, match="limit"):
+        filled([[1]] * 100)

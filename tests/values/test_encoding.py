@@ -1,0 +1,87 @@
+import json
+import pickle
+from datetime import UTC, datetime, timedelta
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import browser_magic as bm
+from browser_magic import settings
+from browser_magic.values import Opaque, Payload, decode, encode, to_json
+
+
+@pytest.mark.parametrize(
+    ("value", "path"),
+    [
+        ([0, 1, 2, {"owner": object()}], "rows[3].owner"),
+        ({"a b": [print]}, "rows['a b'][0]"),
+        (pd.DataFrame({"owner": [1, 2, 3, object()]}), "rows[3].owner"),
+        (pd.DataFrame({"took": [timedelta(1)]}), "rows[0].took"),
+        (pd.DataFrame([[1, 2]], columns=["a", "a"]), "rows"),
+        ([Opaque("div")], "rows[0]"),
+        ([np.array([1j])], "rows[0]"),
+        (iter([]), "rows"),
+    ],
+)
+def test_what_cannot_be_sent_names_its_path(value, path):
+    with pytest.raises(bm.TransferError) as caught:
+        encode(value, "rows")
+    assert caught.value.path == path
+
+
+def test_limits_are_refused_before_the_work_is_done():
+    deep = []
+    for _ in range(1500):
+        deep = [deep]
+    huge = np.broadcast_to(np.float64(0), (10**9,))
+    for value, limit in [
+        (deep, "500"),
+        (range(10**30), "50,000,000"),
+        (huge, "512 MB"),
+        (["x" * 60_000] * 9000, "512 MB"),
+    ]:
+        with pytest.raises(bm.TransferError, match=limit):
+            encode(value)
+
+
+def test_python_reads_its_own_payloads():
+    value = {
+        "naive": datetime(2020, 1, 1),
+        "set": {1},
+        (1, 2): b"x",
+        "aware": datetime(2020, 1, 1, tzinfo=UTC),
+    }
+    assert decode(Payload.unpack(encode(value).pack())) == value
+
+
+def test_json_is_always_valid():
+    value = [
+        float("nan"),
+        2**70,
+        datetime(2020, 1, 1, tzinfo=UTC),
+        np.array([1.0, np.inf]),
+        b"hi",
+        Opaque("div"),
+    ]
+    value += [{1: "a", None: "b"}, {1: "a", "1": "b"}]
+    expected = [None, 2**70, "2020-01-01T00:00:00Z", [1, None], "aGk=", "<div>"]
+    expected += [{"1": "a", "null": "b"}, [[1, "a"], ["1", "b"]]]
+    assert json.loads(to_json(value)) == json.loads(to_json(value, indent=2)) == expected
+    assert json.loads(to_json(["x\ud83d", float("nan")], indent=2)) == ["x\ufffd", None]
+
+
+def test_json_refuses_a_cycle_and_an_explosion():
+    cycle, doubled = [], [0]
+    cycle.append(cycle)
+    for _ in range(60):
+        doubled = [doubled, doubled]
+    for value, cause in [(cycle, "contains itself"), (doubled, f"{settings.MAX_ITEMS:,}")]:
+        with pytest.raises(bm.TransferError, match=cause):
+            to_json(value)
+
+
+def test_errors_keep_their_facts_through_pickling():
+    for error in (bm.ScriptError("TypeError", "no", line=2), bm.Timeout("it", 1), bm.Closed("navigated")):
+        copy = pickle.loads(pickle.dumps(error))
+        assert (type(copy), str(copy), vars(copy)) == (type(error), str(error), vars(error))
