@@ -6,6 +6,9 @@ INSTALL := $(BIN)/uv pip install --quiet --editable '.[mcp]'
 PYTEST := -m pytest --numprocesses auto $(ARGS)
 NEWEST := 3.14
 
+# Without cached bytecode, every kernel and command that a test or benchmark starts would compile its imports.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test lint lab bench docs labextension test-lowest test-newest browser test-tools
 
 demo: .venv/.demo browser

@@ -7,6 +7,7 @@ import textwrap
 from pathlib import Path
 
 import nbformat
+from jupyter_client import AsyncKernelManager
 from nbclient import NotebookClient
 from nbclient.exceptions import CellExecutionError
 
@@ -19,8 +20,10 @@ def run(path: Path) -> int:
         os.environ["BROWSER_MAGIC_HOME"] = folder
         browser = launch(headless=True, detached=True)
         os.environ["BROWSER_MAGIC_ENDPOINT"] = browser.endpoint
+        kernel = AsyncKernelManager(transport="ipc", ip=f"{folder}/kernel")
         try:
-            NotebookClient(notebook, timeout=120, resources={"metadata": {"path": folder}}).execute()
+            client = NotebookClient(notebook, kernel, timeout=120, resources={"metadata": {"path": folder}})
+            client.execute(cleanup_kc=True)
         except CellExecutionError:
             return 1
         finally:
