@@ -27,8 +27,8 @@ lint: .venv/.test .venv/.lint node_modules/.installed
 lab: .venv/.lab browser
 	$(BIN)/jupyter lab $(if $(filter 0,$(shell id -u)),--allow-root) $(ARGS) notebooks/quickstart.ipynb
 
-bench: .venv/.test browser
-	$(BIN)/python -m benchmarks $(ARGS)
+bench: .venv/.test .venv/peers browser
+	PYTHONPATH=.venv/peers $(BIN)/python -m benchmarks $(ARGS)
 
 # Puts the current --help text in the manual.
 docs: .venv/.test
@@ -59,6 +59,10 @@ $(BIN)/uv:
 .venv/.demo .venv/.lab .venv/.test .venv/.lint: .venv/.%: pyproject.toml | $(BIN)/uv
 	$(INSTALL) --python .venv --group $*
 	@touch $@
+
+# Outside site-packages, where websocket-client would pick it up in every process.
+.venv/peers: | $(BIN)/uv
+	$(BIN)/uv pip install --quiet --python .venv --target $@ wsaccel
 
 node_modules/.installed: package-lock.json
 	@command -v npm >/dev/null || scripts/install.sh npm

@@ -1,0 +1,1 @@
+"""Speed against pychrome, Playwright and a bare socket. Run `make bench`."""

@@ -1,0 +1,1 @@
+"""Each module has `CASES`: a list of `Race` and `Figure`."""
