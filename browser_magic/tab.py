@@ -34,6 +34,11 @@ class Tab(Frame):
         self._raw: RawTab | None = None
 
     @property
+    def name(self) -> str | None:
+        """The name under which it dialled in, if it did."""
+        return self.target.name
+
+    @property
     def cdp(self) -> RawTab:
         """A `pychrome.Tab` for raw DevTools calls. Its listeners and settings do not disturb ours."""
         from .backends.cdp.raw import RawTab
@@ -56,7 +61,7 @@ class Tab(Frame):
             target.wait_loaded(deadline)
 
     def frame(self, selector: str, *, timeout: float | None = None) -> Frame:
-        """The frame with this name, or with this in its name or URL. One that is still loading is waited for."""
+        """The frame with this name, or with this in its name or URL. One that is loading is waited for."""
         target, patience = self.over_cdp("A frame"), Deadline(_FRAME_SECONDS if timeout is None else timeout)
         while True:
             infos = target.frames(Deadline(timeout))
@@ -80,9 +85,9 @@ class Tab(Frame):
         save: str | os.PathLike[str] | None = None,
         timeout: float | None = None,
     ) -> Watch:
-        """Follow the page's fetch, XHR and server-sent events, or its WebSocket frames, whose URL has `pattern`.
+        """Follow the page's fetch, XHR and server-sent events, or its WebSocket frames.
 
-        `timeout` is for the start alone.
+        `pattern` is a part of their URL. `timeout` is for the start alone.
         """
         from .data.watch import Watch
 

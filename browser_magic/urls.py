@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from urllib.parse import urlsplit
 
 
@@ -13,7 +14,8 @@ def public_url(url: str) -> str:
         return "(a malformed URL)"
     if parts.scheme in ("data", "javascript"):
         return f"{parts.scheme}:…"
-    return parts._replace(netloc=parts.netloc.rpartition("@")[2], query="", fragment="").geturl()
+    path = re.sub(r";[^/]*", "", parts.path)  # Java servers put the session there: `/login;jsessionid=…`.
+    return parts._replace(netloc=parts.netloc.rpartition("@")[2], path=path, query="", fragment="").geturl()
 
 
 def public_title(title: str, url: str) -> str:

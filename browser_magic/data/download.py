@@ -8,6 +8,7 @@ from urllib.parse import unquote_to_bytes
 import pybase64
 
 from ..backends.cdp.network.downloads import Begun, DownloadTap, Response
+from ..backends.cdp.targets import CdpFrame, CdpTab
 from ..errors import Closed, FetchError
 from ..progress import Progress
 from ..settings import MB
@@ -45,9 +46,13 @@ class Download:
             if click is not None:
                 self._click(click)
             while True:
-                if not tap.changed.wait(lambda: not tap.events.empty(), Deadline(min(self._deadline.left, 0.25))):
+                if not tap.changed.wait(
+                    lambda: not tap.events.empty(), Deadline(min(self._deadline.left, 0.25))
+                ):
                     self._check_time(click)
-                    progress.update("Waiting for the download" + ("…" if click else ": start it in the browser."))
+                    progress.update(
+                        "Waiting for the download" + ("…" if click else ": start it in the browser.")
+                    )
                 elif isinstance(event := tap.events.get(), Begun):
                     return self._begun(event, key)
                 elif not isinstance(event, Response):
@@ -56,6 +61,12 @@ class Download:
                     return file
 
     def _click(self, selector: str) -> None:
+        if isinstance(target := self._frame.target, CdpTab | CdpFrame):
+            # Without a user's gesture, Chrome blocks the new tab that many Export links open.
+            document = target.document(self._deadline)
+            document.session.send(
+                "Runtime.evaluate", expression="0", contextId=document.context, userGesture=True
+            )
         try:
             call_tool(self._frame, "click", self._deadline, selector)
         except Closed as closed:
@@ -66,12 +77,18 @@ class Download:
         if self._astray and not self._astray[0].left:
             raise self._astray[1]
         if not self._deadline.left:
-            cause = f"Clicking `{click}` started none; if it opens a menu, click the entry in it." if click else ""
+            cause = (
+                f"Clicking `{click}` started none; if it opens a menu, click the entry in it."
+                if click
+                else ""
+            )
             raise self._deadline.missed("a download", cause)
 
     def _response(self, tap: DownloadTap, response: Response, clicked: bool) -> File | None:
         """The file, if it is one for certain. What may be one is kept until Chrome starts to save it."""
-        kind, disposition = (response.headers.get(name, "") for name in ("content-type", "content-disposition"))
+        kind, disposition = (
+            response.headers.get(name, "") for name in ("content-type", "content-disposition")
+        )
         is_popup = response.frame in tap.popups
         is_top = is_popup or response.frame in (self._tab.id, self._frame.id)
         is_attachment = bodies.is_attachment(disposition)
@@ -107,7 +124,9 @@ class Download:
             about, _, text = begun.url.removeprefix("data:").partition(",")
             body = unquote_to_bytes(text)
             is_base64 = about.lower().endswith("base64")
-            return File(pybase64.b64decode(body + b"==") if is_base64 else body, begun.name, bodies.media_type(about))
+            return File(
+                pybase64.b64decode(body + b"==") if is_base64 else body, begun.name, bodies.media_type(about)
+            )
         if blob := call_tool(self._frame, "keptBlob", self._deadline, key, begun.url):
             return File(blob["body"], begun.name, bodies.media_type(blob["type"]))
         # Asking again from the start also puts a page that stands in for the file through the usual checks.
@@ -118,8 +137,8 @@ class Download:
             if not begun.url.startswith("blob:"):
                 raise
             raise FetchError(
-                f"{begun.name} was built out of reach, in a worker or another site's frame. For a frame, name it "
-                "with --frame. The browser has saved the file as usual."
+                f"{begun.name} was built out of reach, in a worker or another site's frame. For a frame, "
+                "name it with --frame. The browser has saved the file as usual."
             ) from None
         return File(file.getvalue(), begun.name, file.type)
 
@@ -129,7 +148,11 @@ def _astray(response: Response) -> FetchError | None:
     if response.status < 300 and response.asked == response.url:
         return None
     place = public_url(response.url)
-    cause = f"{place} gave {response.status}" if response.status >= 300 else f"The click was redirected to {place}"
+    cause = (
+        f"{place} gave {response.status}"
+        if response.status >= 300
+        else f"The click was redirected to {place}"
+    )
     return FetchError(
         f"{cause}, not a file. If the login has expired, sign in again in the tab.",
         url=response.url,

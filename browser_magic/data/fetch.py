@@ -120,7 +120,11 @@ def _page(request: Request, answer: dict[str, Any], rules: Mapping[str, Any]) ->
         said = _explanation(body, described[2], request) if status not in (401, 403) else ""
         raise FetchError(answer["problem"] + said, url=url, status=status, body=body)
     try:
-        data = bodies.as_file(*described) if rules["raw"] else bodies.parse(*described, want_json=bool(rules["json"]))
+        data = (
+            bodies.as_file(*described)
+            if rules["raw"]
+            else bodies.parse(*described, want_json=bool(rules["json"]))
+        )
     except FetchError as error:
         error.status = status
         raise
@@ -130,11 +134,9 @@ def _page(request: Request, answer: dict[str, Any], rules: Mapping[str, Any]) ->
 def _explanation(body: Any, content_type: str, request: Request) -> str:
     """What a server says in the usual places of an error's body."""
     texts = [body] if bodies.media_type(content_type) == "text/plain" else []
-    for path in ("message", "detail", "error.message", "errors.0.message", "error"):
-        try:
-            texts.append(paths.locate(body, path)[0])
-        except paths.Missing:
-            continue
+    texts += [
+        paths.find(body, path) for path in ("message", "detail", "error.message", "errors.0.message", "error")
+    ]
     text = next((each for each in texts if each and isinstance(each, str)), "")
     return f" It says: {quoted(text, request.secrets)}" if text else ""
 

@@ -31,8 +31,14 @@ class Inspection(dict[str, Any]):
         def count(number: int | None) -> str:
             return "" if number is None else f"{number:,}"
 
-        names = [[row["name"], row["type"], count(row["size"]), ", ".join(row["members"])] for row in self["globals"]]
-        calls = [[row["url"], ", ".join(row["params"]), count(row["calls"]), count(row["bytes"] or None)] for row in self["requests"]]
+        names = [
+            [row["name"], row["type"], count(row["size"]), ", ".join(row["members"])]
+            for row in self["globals"]
+        ]
+        calls = [
+            [row["url"], ", ".join(row["params"]), count(row["calls"]), count(row["bytes"] or None)]
+            for row in self["requests"]
+        ]
         return [
             Section("Globals", ["name", "type", "size", "members"], names),
             Section("Frames", ["name", "URL"], [[row["name"], row["url"]] for row in self["frames"]]),
@@ -44,8 +50,12 @@ class Inspection(dict[str, Any]):
         for title, header, rows in self.sections():
             lines.append(title if rows else f"{title}: none")
             widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
-            lines += [f"  {'  '.join(map(str.ljust, row, widths))}".rstrip() for row in [header, *rows] if rows]
-        return "".join(each if each.isprintable() or each == "\n" else "?" for each in "\n".join(lines + self["notes"]))
+            lines += [
+                f"  {'  '.join(map(str.ljust, row, widths))}".rstrip() for row in [header, *rows] if rows
+            ]
+        return "".join(
+            each if each.isprintable() or each == "\n" else "?" for each in "\n".join(lines + self["notes"])
+        )
 
 
 def inspect(frame: Frame, deadline: Deadline) -> Inspection:
@@ -57,7 +67,9 @@ def inspect(frame: Frame, deadline: Deadline) -> Inspection:
         frames = [{"name": info.name, "url": info.url} for info in target.frames(deadline)]
     notes = [f"The page records only its first {_TIMING_BUFFER} requests; %bwatch shows the later ones."]
     return Inspection(
-        globals=sorted(names, key=lambda row: (row["type"] == "function" and not row["members"], row["name"].lower())),
+        globals=sorted(
+            names, key=lambda row: (row["type"] == "function" and not row["members"], row["name"].lower())
+        ),
         frames=[{**row, "url": public_url(row["url"])} for row in frames],
         requests=_by_address(seen["calls"]),
         notes=notes if seen["loaded"] == _TIMING_BUFFER else [],
@@ -66,7 +78,7 @@ def inspect(frame: Frame, deadline: Deadline) -> Inspection:
 
 def _lexical_globals(target: CdpTab | CdpFrame, deadline: Deadline) -> list[dict[str, Any]]:
     """Top-level `let`, `const` and `class`, which no script can list."""
-    _, document = target._document(deadline)
+    document = target.document(deadline)
     session, context = document.session, document.context
     names = session.call("Runtime.globalLexicalScopeNames", deadline, executionContextId=context)["names"]
     if not names:
@@ -74,7 +86,9 @@ def _lexical_globals(target: CdpTab | CdpFrame, deadline: Deadline) -> list[dict
     # The readers are written outside the bundle, whose own names would shadow the page's.
     readers = ",".join(f"['{name}',()=>{name}]" for name in names if name.replace("$", "_").isidentifier())
     source = f"(function(readers){{{page.bundle('inspect')};return describeLexicals(readers)}})([{readers}])"
-    reply = session.call("Runtime.evaluate", deadline, expression=source, contextId=context, returnByValue=True)
+    reply = session.call(
+        "Runtime.evaluate", deadline, expression=source, contextId=context, returnByValue=True
+    )
     return list(reply["result"].get("value", ()))
 
 

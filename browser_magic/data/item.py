@@ -67,12 +67,14 @@ class Item:
         return {**facts, **{name: text for name, text in extras.items() if text}, "data": data}
 
     def cells(self) -> dict[str, str]:
-        """Its row in a display. A response shows only its shape, which is what an `items` path is read from."""
+        """Its row in a display. A response shows only its shape, from which to read an `items` path."""
         if self.missing:
             content = f"(no body: {self.missing})"
         else:
             content = _outline(self.data, show_values=self.is_message)
-        kind = " ".join(str(part) for part in (self.method, self.event if self.is_message else self.status) if part)
+        kind = " ".join(
+            str(part) for part in (self.method, self.event if self.is_message else self.status) if part
+        )
         return {"what": kind, "url": public_url(self.url).split("://")[-1], "data": content}
 
     def __repr__(self) -> str:
@@ -90,8 +92,13 @@ def _outline(value: Any, show_values: bool, depth: int = 3) -> str:
         if not depth:
             return "{…}"
         shown = dict(list(value.items())[:8])
-        safe = masked({key: each for key, each in shown.items() if isinstance(each, str)} if show_values else {})
-        parts = [f"{key[:30]}: {_outline(safe.get(key, each), show_values, depth - 1)}" for key, each in shown.items()]
+        safe = masked(
+            {key: each for key, each in shown.items() if isinstance(each, str)} if show_values else {}
+        )
+        parts = [
+            f"{key[:30]}: {_outline(safe.get(key, each), show_values, depth - 1)}"
+            for key, each in shown.items()
+        ]
         return "{" + ", ".join([*parts, "…"] if len(value) > len(shown) else parts) + "}"
     if isinstance(value, list):
         if show_values and depth and len(value) <= 6:

@@ -12,10 +12,13 @@ _SECRET_NAME = (
     r"(?:(?:access|refresh|id|auth|api|session|bearer|security|authenticity)[-_]?token|[cx]srf[-_]?(?:token)?"
     r"|authorization|cookies?|jwt|passw(?:or)?d|secret|api[-_]?key|session[-_]?(?:id|key))"
 )
-_SECRET_KEY = re.compile(rf"(?:^|[-_]|(?-i:(?<=[a-z])(?=[A-Z]))){_SECRET_NAME}$|^(?:token|sid)$", re.IGNORECASE)
+_SECRET_KEY = re.compile(
+    rf"(?:^|[-_]|(?-i:(?<=[a-z])(?=[A-Z]))){_SECRET_NAME}$|^(?:token|sid)$", re.IGNORECASE
+)
 _SECRET_TEXT = re.compile(
     r"eyJ[\w-]{8,}\.[\w-]{4,}\.[\w-]*"
-    rf"|(?P<label>\bBearer |\b(?:{_SECRET_NAME}|token|sid)\\?[\"']?\s*[=:]\s*\\?[\"']?(?:Bearer |Basic )?)[\w.~+/=%-]{{6,}}",
+    rf"|(?P<label>\bBearer |\b(?:{_SECRET_NAME}|token|sid)\\?[\"']?\s*[=:]\s*\\?[\"']?"
+    r"(?:Bearer |Basic )?)[\w.~+/=%-]{6,}",
     re.IGNORECASE,
 )
 # A `token` as short as this is a coin's symbol or a word, not a credential.

@@ -114,7 +114,7 @@ class Walk:
         if self._total is not None and not self._is_complete():
             raise FetchError(
                 f"`{self._paging.total}` says {self._total:,} records, but {len(self._records):,} came. "
-                "The data may have changed meanwhile, or the server may cap its paging: ask for a smaller range."
+                "The data may have changed, or the server may cap its paging: ask for a smaller range."
             )
 
     def _take(self, request: Request, page: Page) -> Request | None:
@@ -150,7 +150,9 @@ class Walk:
         if paging.param:
             return request.set(paging.param, onward)
         if not isinstance(onward, str) or not re.search(r"[/?]|\.\w+$", onward):
-            raise FetchError(f"`{paging.next}` is not a URL. If it is a cursor, say where it goes with `param`.")
+            raise FetchError(
+                f"`{paging.next}` is not a URL. If it is a cursor, say where it goes with `param`."
+            )
         return self._first.moved(urljoin(page.url, onward), self._home)
 
     def _link(self, page: Page) -> str | None:
@@ -164,7 +166,7 @@ class Walk:
     def _cursor(self, page: Page, path: str, records: list[Any]) -> Any:
         try:
             cursor, holder = paths.locate(page.data, path)
-        except paths.Missing:
+        except FetchError:
             # Many APIs leave the key out of the last page; on the first, it is more likely a mistake.
             if self._pages == 1 and not self._is_complete() and _may_go_on(page, records):
                 raise
@@ -172,7 +174,9 @@ class Walk:
         more = holder.get("hasNextPage") if isinstance(holder, dict) else None
         if cursor is None or cursor is False or cursor in ("", [], {}):
             if more is True:
-                raise FetchError(f"`hasNextPage` is true, but `{path}` is empty. Check that it is the cursor.")
+                raise FetchError(
+                    f"`hasNextPage` is true, but `{path}` is empty. Check that it is the cursor."
+                )
             return None
         return None if more is False else cursor
 
@@ -181,10 +185,12 @@ class Walk:
         given = self._first.get(name) if name else None
         if given is None and self._paging.page:
             raise FetchError(
-                f"Put the first page's number in the request, as `{name}`: some APIs start at 0 and some at 1."
+                f"Put the first page's `{name}` in the request: some APIs start at 0 and some at 1."
             )
         if given is not None and not re.fullmatch(r"\d+", str(given)):
-            raise FetchError(f"`{name}` has to be a whole number in the request, so that it can be counted up.")
+            raise FetchError(
+                f"`{name}` has to be a whole number in the request, so that it can be counted up."
+            )
         return int(given or 0)
 
     def _note_total(self, page: Page) -> None:
@@ -216,7 +222,9 @@ def next_link(header: str) -> str | None:
 def _may_go_on(page: Page, records: list[Any]) -> bool:
     """Whether the page holds anything but its records and their count."""
     others = (value for _, value in paths.leaves(page.data) if value is not records)
-    return bool(next_link(page.link)) or any(value is True or (value and value != len(records)) for value in others)
+    return bool(next_link(page.link)) or any(
+        value is True or (value and value != len(records)) for value in others
+    )
 
 
 def _refuse_graphql_errors(data: Any, request: Request) -> None:
@@ -225,4 +233,6 @@ def _refuse_graphql_errors(data: Any, request: Request) -> None:
         return
     first = errors[0].get("message") if isinstance(errors[0], dict) else errors[0]
     more = f" (and {len(errors) - 1} more)" if len(errors) > 1 else ""
-    raise FetchError(f"The answer has GraphQL errors: {quoted(str(first), request.secrets)}{more}. See its `body`.")
+    raise FetchError(
+        f"The answer has GraphQL errors: {quoted(str(first), request.secrets)}{more}. See its `body`."
+    )

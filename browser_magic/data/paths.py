@@ -11,8 +11,12 @@ from ..errors import FetchError
 _KEYS_LISTED = 30
 
 
-class Missing(FetchError):
-    """A path is not there. The text lists what is."""
+def find(value: Any, path: str) -> Any:
+    """The value at `path`, or None if it is not there."""
+    try:
+        return locate(value, path)[0]
+    except FetchError:
+        return None
 
 
 def locate(value: Any, path: str) -> tuple[Any, Any]:
@@ -29,7 +33,7 @@ def locate(value: Any, path: str) -> tuple[Any, Any]:
             value, at = holder[int(steps[at])], at + 1
         else:
             place = f"`{'.'.join(steps[:at])}`" if at else "The answer"
-            raise Missing(f"There is no `{path}` in the answer. {place} {describe(holder)}.")
+            raise FetchError(f"There is no `{path}` in the answer. {place} {describe(holder)}.")
     return value, holder
 
 

@@ -54,7 +54,9 @@ class Request:
         if isinstance(target, Item) and like is None:
             request = cls._repeating(target, new_body=json is not None or data is not None)
         elif not isinstance(target, str):
-            raise FetchError(f"Give a URL, or one item of a watch with no `like`; not a {type(target).__name__}.")
+            raise FetchError(
+                f"Give a URL, or one item of a watch with no `like`; not a {type(target).__name__}."
+            )
         else:
             request = cls(target) if like is None else cls._resembling(like, target)
         if json is not None or data is not None:
@@ -72,7 +74,9 @@ class Request:
     @classmethod
     def _resembling(cls, item: object, url: str) -> Self:
         if not isinstance(item, Item) or item.method == "WS":
-            raise FetchError("Only an HTTP request that a watch caught can be borrowed, such as w.messages[-1].")
+            raise FetchError(
+                "Only an HTTP request that a watch caught can be borrowed, such as w.messages[-1]."
+            )
         url = urljoin(item.url, url)
         if origin_of(url) != origin_of(item.url):
             raise FetchError(
@@ -86,7 +90,9 @@ class Request:
     def _repeating(cls, item: Item, new_body: bool) -> Self:
         request = cls._resembling(item, item.url)
         if item.method == "SSE":
-            raise FetchError("An event stream never ends, so it cannot be fetched. Use `like` with another URL.")
+            raise FetchError(
+                "An event stream never ends, so it cannot be fetched. Use `like` with another URL."
+            )
         if item.exchange.sent is None and not new_body:
             raise FetchError("Chrome did not keep this request's body. Give it as `json` or `data`.")
         return replace(request, method=item.method, body=item.exchange.sent or None)
@@ -104,7 +110,9 @@ class Request:
         else:
             raise FetchError(f"`data` is a dict of form fields, text or bytes; not a {type(data).__name__}.")
         headers = self.headers | ({"content-type": kind} if kind else {})
-        return replace(self, method="POST" if self.method == "GET" else self.method, headers=headers, body=body)
+        return replace(
+            self, method="POST" if self.method == "GET" else self.method, headers=headers, body=body
+        )
 
     @property
     def pinned(self) -> bool:
@@ -115,16 +123,16 @@ class Request:
     def secrets(self) -> list[str]:
         """What it sends that may be a token."""
         query = [value for _, value in parse_qsl(urlsplit(self.url).query)]
-        return [*query, *(text for name, text in self.headers.items() if name not in ("accept", "content-type"))]
+        return [
+            *query,
+            *(text for name, text in self.headers.items() if name not in ("accept", "content-type")),
+        ]
 
     def get(self, name: str) -> Any:
         """The value of a query parameter, of `json.PATH` or of `data.FIELD`; None if there is none."""
         place, _, rest = name.partition(".")
         if place == "json" and rest:
-            try:
-                return paths.locate(self._json(), rest)[0]
-            except paths.Missing:
-                return None
+            return paths.find(self._json(), rest)
         if place == "data" and rest:
             return dict(parse_qsl(self._form())).get(rest)
         return dict(parse_qsl(urlsplit(self.url).query)).get(name)
@@ -143,7 +151,9 @@ class Request:
         if origin_of(url) == origin_of(home):
             return replace(self, url=url)
         if self.body is not None:
-            raise FetchError(f"The next page is at another origin, {origin_of(url)}; the body is not sent there.")
+            raise FetchError(
+                f"The next page is at another origin, {origin_of(url)}; the body is not sent there."
+            )
         return type(self)(url, self.method, credentials="omit" if self.credentials == "omit" else None)
 
     def _json(self) -> Any:
@@ -179,8 +189,10 @@ def _with_query(url: str, params: Mapping[str, Any]) -> str:
 
 
 def _with_fields(encoded: str, fields: Mapping[str, Any]) -> str:
-    """`encoded` with `fields` set, or removed where None. The rest keeps its spelling, as it may be signed."""
-    kept = [pair for pair in encoded.split("&") if pair and unquote_plus(pair.partition("=")[0]) not in fields]
+    """`encoded` with `fields` set, or removed where None. The rest, which may be signed, is untouched."""
+    kept = [
+        pair for pair in encoded.split("&") if pair and unquote_plus(pair.partition("=")[0]) not in fields
+    ]
     pairs = [(name, _field_text(each)) for name, value in fields.items() for each in _several(value)]
     return "&".join(filter(None, [*kept, urlencode(pairs, quote_via=quote)]))
 

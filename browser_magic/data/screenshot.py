@@ -37,9 +37,13 @@ class Image(bytes):
 def capture(
     tab: Tab, selector: str | None, deadline: Deadline, *, full: bool, jpeg: bool, freeze: bool
 ) -> Image:
-    session = tab.over_cdp("screenshot", "Use tab.html, or open the page with %browser open.").documents().session
+    session = (
+        tab.over_cdp("screenshot", "Use tab.html, or open the page with %browser open.").documents().session
+    )
     if full and selector is not None:
-        raise TabError("A picture is of one element or of the whole page: give a selector or `full`, not both.")
+        raise TabError(
+            "A picture is of one element or of the whole page: give a selector or `full`, not both."
+        )
     options: dict[str, Any] = {"format": "jpeg", "quality": 90} if jpeg else {"format": "png"}
     with hold(tab) as key:
         box = call_tool(tab, "pose", deadline, key, selector, freeze)
@@ -47,7 +51,9 @@ def capture(
             layout = session.call("Page.getLayoutMetrics", deadline)
             box = box or layout["cssContentSize"]
             zoom = layout["cssVisualViewport"].get("zoom", 1)
-            options["clip"] = {side: box[side] * zoom for side in ("x", "y", "width", "height")} | {"scale": 1}
+            options["clip"] = {side: box[side] * zoom for side in ("x", "y", "width", "height")} | {
+                "scale": 1
+            }
             # Only when it must be, since the page is resized for a moment.
             options["captureBeyondViewport"] = not box.get("fits")
         return Image(pybase64.b64decode(session.call("Page.captureScreenshot", deadline, **options)["data"]))

@@ -25,7 +25,9 @@ def call_tool(frame: Frame, name: str, deadline: Deadline, *arguments: Any) -> A
             raise TabError(error.message) from None
         raise
     except Timeout as error:
-        raise deadline.missed("the server" if name.startswith("request") else "the page", error.cause) from None
+        raise deadline.missed(
+            "the server" if name.startswith("request") else "the page", error.cause
+        ) from None
 
 
 @contextlib.contextmanager

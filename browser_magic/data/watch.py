@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from ..backends.cdp.network.exchange import Exchange
 from ..backends.cdp.network.listener import Listener
-from ..errors import FetchError, Reason
+from ..errors import BrowserMagicError, FetchError, Reason
 from ..feed import Feed
 from ..urls import public_url
 from ..waiting import Deadline
@@ -48,7 +48,7 @@ class Watch(Feed[Item]):
             raise
 
     def df(self, items: str | None = None) -> Any:
-        """The records at the dotted path `items` in every successful response; with no path, a row for each item."""
+        """The records at the path `items` in every successful response; or else a row for each item."""
         if items is None:
             return self.frame.to_frame([_row(item) for item in self.messages])
         records: list[Any] = []
@@ -63,8 +63,8 @@ class Watch(Feed[Item]):
     def on_warning(self, text: str) -> None:
         self._note("warn", text)
 
-    def on_end(self, reason: Reason) -> None:
-        self._finish(reason)
+    def on_end(self, reason: Reason, error: BrowserMagicError | None) -> None:
+        self._finish(reason, error)
 
     def _stop(self) -> None:
         self._listener.stop()
@@ -75,8 +75,8 @@ class Watch(Feed[Item]):
 
 def _row(item: Item) -> dict[str, Any]:
     if not item.is_message:
-        facts = {"method": item.method, "status": item.status, "url": public_url(item.url)}
-        return {"time": item.time, **facts, "bytes": None if item.missing else len(item.exchange.body)}
+        request = {"method": item.method, "status": item.status, "url": public_url(item.url)}
+        return {"time": item.time, **request, "bytes": None if item.missing else len(item.exchange.body)}
     fields = item.data if isinstance(item.data, dict) else {"data": item.data}
     facts = {"time": item.time, **({"event": item.event} if item.event else {})}
     # The message's own fields keep their names.
@@ -91,4 +91,6 @@ def _records(item: Item, path: str, so_far: list[Any]) -> list[Any]:
         return paths.records_at(item.data, path)
     except FetchError as error:
         advice = f"That answer is from {place}; a narrower pattern leaves it out."
-        raise FetchError(f"{error} {advice}", url=item.url, status=item.status, body=item.data, partial=so_far) from None
+        raise FetchError(
+            f"{error} {advice}", url=item.url, status=item.status, body=item.data, partial=so_far
+        ) from None

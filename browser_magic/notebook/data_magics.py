@@ -22,7 +22,11 @@ _KEYWORDS = (
     Option("--headers EXPR", "a dict of headers", reads="python"),
     Option("--json EXPR", "the body, sent as JSON", reads="python"),
     Option("--data EXPR", "the body: a dict of form fields, text or bytes", reads="python"),
-    Option("--like EXPR", "an item of a watch, whose headers to borrow; with no URL, it is repeated", reads="python"),
+    Option(
+        "--like EXPR",
+        "an item of a watch, whose headers to borrow; with no URL, it is repeated",
+        reads="python",
+    ),
     Option(
         "--credentials MODE",
         "include, same-origin or omit",
@@ -81,8 +85,11 @@ def bwatch(call: Call) -> Any:
     The items stream into this cell until %bstop. `w.df(items=PATH)` makes a table of them, and
     `%bfetch --like w.messages[-1]` repeats a request with its headers.
     """
-    watch = call.tab().watch(call["url_part"], bool(call["websocket"]), keep=call["keep"], save=call["save"])
-    call.workspace.adopt(watch, prefix="watch")
+    tab, name = call.tab(), call.workspace.feeds.name_for("watch")
+    if last_run := call.workspace.feeds.get(name):
+        last_run.close()
+    watch = tab.watch(call["url_part"], bool(call["websocket"]), keep=call["keep"], save=call["save"])
+    call.workspace.keep(watch, name)
     return watch
 
 
@@ -101,7 +108,9 @@ def download(call: Call) -> Any:
     return call.deliver(call.tab().download(call["css"], timeout=call["timeout"], frame=frame))
 
 
-@command("%browser inspect", options.TAB, options.FRAME, options.OUT, options.TIMEOUT, example="%browser inspect")
+@command(
+    "%browser inspect", options.TAB, options.FRAME, options.OUT, options.TIMEOUT, example="%browser inspect"
+)
 def inspect(call: Call) -> Any:
     """List the page's own globals, its frames, and the API URLs that it has called."""
     return call.deliver(call.frame().inspect(timeout=call["timeout"]))
@@ -132,7 +141,11 @@ def shot(call: Call) -> Any:
     return call.deliver(image)
 
 
-_ELEMENT = (Argument("CSS", "the first element that matches is read", reads="words"), options.TAB, options.FRAME)
+_ELEMENT = (
+    Argument("CSS", "the first element that matches is read", reads="words"),
+    options.TAB,
+    options.FRAME,
+)
 
 
 @command("%browser html", *_ELEMENT, options.OUT, options.TIMEOUT, example="%browser html table#orders")

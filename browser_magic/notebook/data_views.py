@@ -22,9 +22,15 @@ def inspection_view(report: Inspection) -> View:
 def _section(section: Section) -> View:
     """The first rows, and the rest folded away."""
     title, header, rows = section
-    heading = tag("div", tag("b", title), " ", muted(len(rows) or "none"), style="margin-top:8px;font-size:13px")
-    cells = [html_row([clip(first, 100), *(muted(clip(cell, 120)) for cell in rest)]) for first, *rest in rows]
+    heading = tag(
+        "div", tag("b", title), " ", muted(len(rows) or "none"), style="margin-top:8px;font-size:13px"
+    )
+    cells = [
+        html_row([clip(first, 100), *(muted(clip(cell, 120)) for cell in rest)]) for first, *rest in rows
+    ]
     tables = [html_table(header, cells[:_ROWS], MONO)] if rows else []
     if rest := cells[_ROWS:]:
-        tables.append(tag("details", tag("summary", muted(f"{len(rest):,} more")), html_table(header, rest, MONO)))
+        tables.append(
+            tag("details", tag("summary", muted(f"{len(rest):,} more")), html_table(header, rest, MONO))
+        )
     return View("", tag("div", heading, *tables))

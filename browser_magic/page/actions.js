@@ -40,7 +40,8 @@ export function clickElement(selector) {
  * @param {unknown} value
  */
 export function fillElement(selector, value) {
-  if (value === undefined || value === null) throw new TypeError("magic.fill needs the text; '' empties a field.");
+  if (value === undefined || value === null)
+    throw new TypeError("magic.fill needs the text; '' empties a field.");
   const element = enabledElement(selector);
   const text = String(value);
   const name = `\`${selector}\``;
@@ -79,7 +80,9 @@ function typeIntoField(field, text, typed, name) {
   Reflect.set(native.prototype, "value", text, field);
   if (text && !field.value) {
     Reflect.set(native.prototype, "value", before, field);
-    throw elementError(`${name} is a ${field.type} field and refuses that text. Dates are written 2024-12-31.`);
+    throw elementError(
+      `${name} is a ${field.type} field and refuses that text. Dates are written 2024-12-31.`,
+    );
   }
   field.dispatchEvent(new InputEvent("input", typed));
   field.dispatchEvent(new Event("change", { bubbles: true }));
@@ -92,7 +95,8 @@ function typeIntoField(field, text, typed, name) {
  */
 function chooseOption(select, text, name) {
   const options = [...select.options].filter((option) => !option.matches(":disabled"));
-  const chosen = options.find((option) => option.value === text) ?? options.find((option) => option.label === text);
+  const chosen =
+    options.find((option) => option.value === text) ?? options.find((option) => option.label === text);
   if (!chosen) {
     const labels = options.slice(0, 20).map((option) => option.label);
     throw elementError(`${name} has no option \`${text}\`. Its options are: ${labels.join(", ")}.`);

@@ -47,16 +47,23 @@ export function posePage(run, key, selector, freeze) {
     // Not `pause`, after which the page's own `animation-play-state` would be ignored for good.
     animation.playbackRate = 0;
     if (animation.effect?.getComputedTiming().endTime === Infinity) animation.currentTime = 0;
-    undo.push(() => animation.playState === "idle" || Object.assign(animation, { playbackRate, currentTime }));
+    undo.push(
+      () => animation.playState === "idle" || Object.assign(animation, { playbackRate, currentTime }),
+    );
   }
   if (!element) return null;
-  for (let node = /** @type {any} */ (element); node; node = node.assignedSlot ?? node.parentNode ?? node.host) {
+  for (
+    let node = /** @type {any} */ (element);
+    node;
+    node = node.assignedSlot ?? node.parentNode ?? node.host
+  ) {
     const [scroller, left, top] = [node, node.scrollLeft, node.scrollTop];
     undo.push(() => scroller.scrollTo?.({ left, top, behavior: "instant" }));
   }
   element.scrollIntoView({ block: "nearest", inline: "nearest", behavior: "instant" });
   const { x, y, width, height } = element.getBoundingClientRect();
-  if (!width || !height) throw elementError(`\`${selector}\` has no size, so there is nothing to see. Is it hidden?`);
+  if (!width || !height)
+    throw elementError(`\`${selector}\` has no size, so there is nothing to see. Is it hidden?`);
   const fits = x >= 0 && y >= 0 && x + width <= innerWidth && y + height <= innerHeight;
   return { x: x + scrollX, y: y + scrollY, width, height, fits };
 }

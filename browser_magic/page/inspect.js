@@ -8,7 +8,9 @@ const BROWSER_GLOBALS = new Set(
 
 /** @param {unknown} value */
 function looksNative(value) {
-  return typeof value === "function" && /\{\s*\[native code\]\s*\}$/.test(Function.prototype.toString.call(value));
+  return (
+    typeof value === "function" && /\{\s*\[native code\]\s*\}$/.test(Function.prototype.toString.call(value))
+  );
 }
 
 /**
@@ -37,7 +39,8 @@ function describeGlobal(name, value) {
   if (typeof value === "string") return { ...row, size: value.length, members: [] };
   if (Object(value) !== value) return { ...row, type: value === null ? "null" : row.type, members: [] };
   try {
-    if (value instanceof Element) return { ...row, type: `<${value.localName}>`, members: memberNames(value) };
+    if (value instanceof Element)
+      return { ...row, type: `<${value.localName}>`, members: memberNames(value) };
     if (row.type === "object") row.type = Object.getPrototypeOf(value)?.constructor?.name || "Object";
     if (value instanceof Map || value instanceof Set) return { ...row, size: value.size, members: [] };
     if (Array.isArray(value) || ArrayBuffer.isView(value)) {
@@ -67,9 +70,9 @@ export function describeLexicals(readers) {
 function pageGlobals() {
   return Object.getOwnPropertyNames(window).flatMap((name) => {
     if (BROWSER_GLOBALS.has(name) || /^\d+$/.test(name)) return [];
-    const { get, value } = Object.getOwnPropertyDescriptor(window, name) ?? {};
+    const { get, value, enumerable } = Object.getOwnPropertyDescriptor(window, name) ?? {};
     if (get) return looksNative(get) ? [] : [{ name, type: "getter", size: null, members: [] }];
-    const isBuiltIn = looksNative(value) && (value.name === name || /^webkit/i.test(name));
+    const isBuiltIn = looksNative(value) && (value.name === name || !enumerable);
     return isBuiltIn ? [] : [describeGlobal(name, value)];
   });
 }

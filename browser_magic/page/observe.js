@@ -19,7 +19,8 @@ function onPageChange(run, check, element) {
   run.signal.throwIfAborted();
   const observer = new MutationObserver(check);
   for (const root of [document, element?.getRootNode(), element?.shadowRoot]) {
-    if (root) observer.observe(root, { subtree: true, childList: true, characterData: true, attributes: true });
+    if (root)
+      observer.observe(root, { subtree: true, childList: true, characterData: true, attributes: true });
   }
   const timer = setInterval(check, POLL_MS);
   const stop = () => {
@@ -66,6 +67,7 @@ async function firstTruthy(run, probe) {
 function visibleText(element) {
   if (!element) return null;
   if (element.matches("input, textarea, select")) return /** @type {HTMLInputElement} */ (element).value;
+  // biome-ignore lint/performance/useDomNodeTextContent: hidden text and scripts are not what a person sees
   const own = (element instanceof HTMLElement ? element.innerText : element.textContent)?.trim();
   const shadowed = own ? [] : [...(element.shadowRoot?.children ?? [])];
   return own || shadowed.flatMap((child) => (child.checkVisibility() ? visibleText(child) : [])).join("\n");
@@ -130,7 +132,8 @@ export async function settledText(run, selector, { quiet = QUIET_MS, until, time
  * @param {(text: string) => unknown} callback
  */
 export function watchText(run, selector, callback) {
-  if (typeof callback !== "function") throw new TypeError("magic.watch needs a function to call with the text.");
+  if (typeof callback !== "function")
+    throw new TypeError("magic.watch needs a function to call with the text.");
   const element = requireElement(selector);
   let text = visibleText(element);
   const check = async () => {

@@ -12,7 +12,7 @@ export const SIGN_IN_ADVICE = "The login may have expired: sign in again in the 
  */
 export function publicAddress(address) {
   const url = new URL(address);
-  if (url.host) return `${url.protocol}//${url.host}${url.pathname}`;
+  if (url.host) return `${url.protocol}//${url.host}${url.pathname.replace(/;[^/]*/g, "")}`;
   return url.protocol === "data:" ? "data:…" : url.protocol + url.pathname;
 }
 

@@ -26,7 +26,8 @@ import { explainRefusal, publicAddress, SIGN_IN_ADVICE } from "./refusal.js";
 const RETRIES_INVITED = 8;
 const RETRIES_UNINVITED = 3;
 const LONGEST_RETRY_MS = 120_000;
-const SIGN_IN_ADDRESS = /(^|[^a-z])(log[-_]?[io]n|sign[-_]?[io]n|sso|saml2?|o?auth2?|authori[sz]e|authenticate)([^a-z]|$)/i;
+const SIGN_IN_ADDRESS =
+  /(^|[^a-z])(log[-_]?[io]n|sign[-_]?[io]n|sso|saml2?|o?auth2?|authori[sz]e|authenticate)([^a-z]|$)/i;
 const API_PATH = /(^|\/)(api|graphql)(\/|$)|\.json$/i;
 
 /** @type {Set<string>} */
@@ -52,16 +53,21 @@ export async function checkedRequest(run, address, init, rules) {
   };
   if (!URL.canParse(address, document.baseURI)) {
     const page = publicAddress(document.baseURI);
-    return { ...answer, problem: `The URL is malformed, or cannot be relative to ${page}. Give a whole one.` };
+    return {
+      ...answer,
+      problem: `The URL is malformed, or cannot be relative to ${page}. Give a whole one.`,
+    };
   }
   const url = new URL(address, document.baseURI);
   answer.asked = answer.url = url.href;
   const options = { cache: /** @type {RequestCache} */ ("no-store"), ...init };
   options.method = options.method?.toUpperCase() ?? "GET";
-  if (rules.pinned) Object.assign(options, url.origin === origin ? { mode: "same-origin" } : { redirect: "error" });
+  if (rules.pinned)
+    Object.assign(options, url.origin === origin ? { mode: "same-origin" } : { redirect: "error" });
   const what = `${options.method} ${publicAddress(url)}`;
   if (!canRequest(url, options)) {
-    const advice = "GET and HEAD take no body, a URL no password, and a header only Latin-1 text on one line.";
+    const advice =
+      "GET and HEAD take no body, a URL no password, and a header only Latin-1 text on one line.";
     return { ...answer, problem: `${what} is not a request that the browser will make. ${advice}` };
   }
 
@@ -140,7 +146,8 @@ async function patientRequest(run, url, options, mayRetry) {
     if (!mayRetry || (response.status !== 429 && response.status !== 503)) return response;
     const asked = retryAfterMs(response);
     const invited = !Number.isNaN(asked);
-    if (asked > LONGEST_RETRY_MS || retries >= (invited ? RETRIES_INVITED : RETRIES_UNINVITED)) return response;
+    if (asked > LONGEST_RETRY_MS || retries >= (invited ? RETRIES_INVITED : RETRIES_UNINVITED))
+      return response;
     await response.body?.cancel();
     await run.sleep(invited ? asked : 500 * 2 ** retries);
   }
@@ -177,7 +184,8 @@ function wrongPage(url, options, rules, response, answer) {
   if (!isDocument && !(/html/i.test(type) && /^\s*(<|$)/.test(start(256)))) return "";
   const asksPassword = /<input[^>]+type=["']?password/i.test(start(1 << 20));
   /** @param {URL} place */
-  const isSignIn = (place) => SIGN_IN_ADDRESS.test((place.host === url.host ? "" : place.host) + place.pathname);
+  const isSignIn = (place) =>
+    SIGN_IN_ADDRESS.test((place.host === url.host ? "" : place.host) + place.pathname);
   const landed = new URL(answer.url);
   const moved = response.redirected && publicAddress(landed) !== `${publicAddress(url)}/`;
   if (moved && (asksPassword || (isSignIn(landed) && !isSignIn(url)))) {

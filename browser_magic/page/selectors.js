@@ -54,7 +54,9 @@ function searchRoot(root, selectors) {
 export function findElement(selector) {
   if (typeof selector !== "string") {
     if (selector?.nodeType === Node.ELEMENT_NODE) return selector;
-    throw elementError(`Expected a CSS selector or an element, not ${selector === null ? null : typeof selector}.`);
+    throw elementError(
+      `Expected a CSS selector or an element, not ${selector === null ? null : typeof selector}.`,
+    );
   }
   try {
     return searchRoot(document, [selector]);

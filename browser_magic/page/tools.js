@@ -1,6 +1,6 @@
 // What Python calls through `run_tool`. Each is given its run, then Python's arguments.
 import { clickElement } from "./actions.js";
-import { completeNames } from "./complete.js";
+import { completerFor } from "./complete.js";
 import { keepBlobs, keptBlob, letGo, posePage } from "./holds.js";
 import { inspectPage } from "./inspect.js";
 import { waitForTarget } from "./observe.js";
@@ -32,7 +32,7 @@ export const tools = {
   requestAll: checkedRequests,
   html: (_run, selector) => requireElement(selector).outerHTML,
   computed: computedStyles,
-  complete: completeNames,
+  complete: (run, path, typed) => completerFor(run)(path, typed),
   click: (_run, selector) => clickElement(selector),
   appear: async (run, selector) => void (await waitForTarget(run, selector, { timeout: Infinity })),
   inspect: inspectPage,

@@ -18,7 +18,7 @@ from ..connection import Session
 _OPEN_ONES = "function () { return this.filter((each) => { try { return each.readyState < 2 } catch {} }) }"
 _URLS = "function () { return this.map((each) => each.url) }"
 _NEXT_MESSAGE = (
-    "function (n) { return new Promise((done) => this[n].addEventListener('message', () => done(), {once: true})) }"
+    "function (n) { return new Promise((f) => this[n].addEventListener('message', () => f(), {once: true})) }"
 )
 _GROUP = "channels"
 
@@ -46,7 +46,9 @@ class Channels:
             # Replies come in order, so after this one the listener's answer is in.
             with contextlib.suppress(BrowserMagicError):
                 self._session.call("Runtime.evaluate", Deadline(5), expression="0")
-            unclaimed = self._candidates if len(self._candidates) == 1 else self._candidates - {*self._urls.values()}
+            unclaimed = (
+                self._candidates if len(self._candidates) == 1 else self._candidates - {*self._urls.values()}
+            )
             self._urls.setdefault(channel, next(iter(unclaimed)) if len(unclaimed) == 1 else "")
         return self._urls.get(channel, "")
 
@@ -57,7 +59,9 @@ class Channels:
         try:
             for context in list(contexts):
                 if context.get("auxData", {}).get("isDefault", True):
-                    with contextlib.suppress(BrowserMagicError, KeyError):  # It has gone, or has no such class.
+                    with contextlib.suppress(
+                        BrowserMagicError, KeyError
+                    ):  # It has gone, or has no such class.
                         self._search(context["id"], deadline)
         finally:
             self._session.send("Runtime.releaseObjectGroup", objectGroup=_GROUP)
@@ -67,9 +71,13 @@ class Channels:
         def call(method: str, **params: Any) -> Any:
             return self._session.call(method, deadline, objectGroup=_GROUP, **params)
 
-        prototype = call("Runtime.evaluate", expression=f"{self._kind}.prototype", contextId=context)["result"]
+        prototype = call("Runtime.evaluate", expression=f"{self._kind}.prototype", contextId=context)[
+            "result"
+        ]
         found = call("Runtime.queryObjects", prototypeObjectId=prototype["objectId"])["objects"]["objectId"]
-        live = call("Runtime.callFunctionOn", objectId=found, functionDeclaration=_OPEN_ONES)["result"]["objectId"]
+        live = call("Runtime.callFunctionOn", objectId=found, functionDeclaration=_OPEN_ONES)["result"][
+            "objectId"
+        ]
         urls = call("Runtime.callFunctionOn", objectId=live, functionDeclaration=_URLS, returnByValue=True)
         for number, url in enumerate(urls["result"]["value"]):
             self._candidates.add(url)

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import contextlib
 from concurrent.futures import Future
 from queue import SimpleQueue
 from typing import NamedTuple, Self
 
-from ....errors import Reason
-from ....waiting import Deadline, Signal
-from ..connection import Params
+from ....errors import BrowserMagicError, Reason
+from ....waiting import Deadline, Signal, result_of
+from ..connection import Params, Session
 from ..targets import CdpTab
 from .exchange import lower_keys
 
@@ -44,20 +45,27 @@ class DownloadTap:
         self.popups: set[str] = set()
         self._tab = tab
         self._first_urls: dict[str, str] = {}
+        self._sessions: list[Session] = []
+        self._ready: list[Future[Params]] = []
         self._page = tab.new_session()
         self._browser = self._page.child(tab.browser.call("Target.attachToBrowserTarget")["sessionId"])
 
     def start(self, deadline: Deadline) -> None:
         self._page.on("end", lambda event: self._put(event["reason"]))
         self._page.on("Inspector.targetCrashed", lambda _: self._put("tab crashed"))
-        self._page.on("Page.downloadWillBegin", lambda event: self._put(Begun(event["url"], event["suggestedFilename"])))
         self._page.send("Inspector.enable")
-        self._page.call("Page.enable", deadline)
+        self._follow(self._page)
+        # The list grows meanwhile: a frame is announced before its parent's reply.
+        for ready in self._ready:
+            with contextlib.suppress(BrowserMagicError):  # A busy frame is heard once it is free.
+                result_of(ready, Deadline(min(deadline.left, 2)), "a frame")
         # Its reply comes after the targets that exist, so only new ones are heard.
         self._browser.call("Target.setDiscoverTargets", deadline, discover=True)
         self._browser.on("Target.targetCreated", self._on_target)
         self._browser.on("Fetch.requestPaused", self._on_paused)
-        self._browser.call("Fetch.enable", deadline, patterns=[{"resourceType": "Document", "requestStage": "Response"}])
+        self._browser.call(
+            "Fetch.enable", deadline, patterns=[{"resourceType": "Document", "requestStage": "Response"}]
+        )
 
     def body_of(self, response: Response) -> Future[Params]:
         return self._browser.send("Fetch.getResponseBody", requestId=response.id)
@@ -70,8 +78,23 @@ class DownloadTap:
 
     def __exit__(self, *_: object) -> None:
         # This also releases whatever is still held up.
-        self._browser.detach()
-        self._page.detach()
+        for session in [self._browser, *reversed(self._sessions)]:
+            session.detach()
+
+    def _follow(self, session: Session) -> None:
+        """A download is reported only to the session of the frame that began it."""
+        self._sessions.append(session)
+        session.on(
+            "Page.downloadWillBegin", lambda event: self._put(Begun(event["url"], event["suggestedFilename"]))
+        )
+        session.on("Target.attachedToTarget", lambda event: self._follow(session.child(event["sessionId"])))
+        frames = {
+            "autoAttach": True,
+            "waitForDebuggerOnStart": False,
+            "flatten": True,
+            "filter": [{"type": "iframe"}],
+        }
+        self._ready += [session.send("Page.enable"), session.send("Target.setAutoAttach", **frames)]
 
     def _put(self, event: Response | Begun | Reason) -> None:
         self.events.put(event)

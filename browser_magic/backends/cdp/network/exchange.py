@@ -35,3 +35,8 @@ Job = Callable[[], list[Exchange]]
 
 def lower_keys(headers: Mapping[str, str]) -> dict[str, str]:
     return {name.lower(): value for name, value in headers.items()}
+
+
+def as_event(request: Exchange, name: str, text: str) -> Exchange:
+    """One server-sent event of `request`."""
+    return request._replace(method="SSE", body=text, event="" if name == "message" else name)

@@ -6,27 +6,34 @@ import contextlib
 import functools
 import threading
 import time
+import weakref
 from collections.abc import Callable
 from queue import SimpleQueue
 from typing import Protocol
 
 import pybase64
 
-from ....errors import BrowserMagicError, Reason
+from ....errors import BrowserMagicError, Reason, TransferError
 from ....settings import MB
 from ....waiting import Deadline
 from ..connection import Params, Session
 from .channels import Channels
-from .exchange import Exchange, Job
-from .responses import MAX_BODY_BYTES, Responses, as_event
+from .exchange import Exchange, Job, as_event
+from .responses import MAX_BODY_BYTES, Responses
 
 # Durable bodies are kept outside the page: as raw bytes, across navigation, and however the page reads them.
-_BODY_BUFFERS = {"maxTotalBufferSize": 256 * MB, "maxResourceBufferSize": MAX_BODY_BYTES, "enableDurableMessages": True}
+_BODY_BUFFERS = {
+    "maxTotalBufferSize": 256 * MB,
+    "maxResourceBufferSize": MAX_BODY_BYTES,
+    "enableDurableMessages": True,
+}
 _NO_BUFFERS = {"maxTotalBufferSize": 1, "maxResourceBufferSize": 1, "maxPostDataSize": 1}
 # A service worker's request would double the page's own. Whatever else is started has to be resumed by us.
 _CHILDREN = [*({"type": kind, "exclude": True} for kind in ("service_worker", "browser", "tab")), {}]
 _BUSY_SECONDS = 2.0
 _BATCH_ITEMS = 500
+
+_live: weakref.WeakSet[Listener] = weakref.WeakSet()
 
 
 class Sink(Protocol):
@@ -36,7 +43,7 @@ class Sink(Protocol):
 
     def on_warning(self, text: str) -> None: ...
 
-    def on_end(self, reason: Reason) -> None: ...
+    def on_end(self, reason: Reason, error: BrowserMagicError | None) -> None: ...
 
 
 class Listener:
@@ -56,6 +63,7 @@ class Listener:
     def start(self, deadline: Deadline) -> None:
         """Block until the page and the frames and workers that it has now are all being heard."""
         self._thread.start()
+        _live.add(self)
         self._main.on("end", lambda event: self._end(event["reason"]))
         self._main.on("Inspector.targetCrashed", lambda _: self._main.fail_pending("tab crashed"))
         self._main.on("Inspector.targetCrashed", lambda _: self._end("tab crashed"))
@@ -80,28 +88,46 @@ class Listener:
         self._thread.join()
 
     def _end(self, reason: Reason) -> None:
-        self._responses.give_up(self._main)
+        self._responses.give_up()
         self._jobs.put(reason)
 
     def _detach(self) -> None:
         for session in [*reversed(list(self._sessions)), self._main]:
             session.detach()
+        # A session that ends takes the durable bodies away from all others on its tab.
+        _live.discard(self)
+        for other in list(_live):
+            for session in list(other._sessions):
+                other._enable(session)
+
+    def _enable(self, session: Session) -> None:
+        session.send("Network.enable", **(_NO_BUFFERS if self._websocket else _BODY_BUFFERS))
 
     def _wants(self, url: str) -> bool:
         return self._pattern in url.lower()
 
     def _follow(self, session: Session) -> None:
-        channels = self._sessions[session] = Channels(session, "WebSocket" if self._websocket else "EventSource")
+        channels = self._sessions[session] = Channels(
+            session, "WebSocket" if self._websocket else "EventSource"
+        )
         session.on("end", lambda _: self._forget(session))
         session.on("Target.attachedToTarget", lambda event: self._follow(session.child(event["sessionId"])))
         if self._websocket:
-            session.on("Network.webSocketCreated", lambda event: channels.opened(event["requestId"], event["url"]))
+            session.on(
+                "Network.webSocketCreated", lambda event: channels.opened(event["requestId"], event["url"])
+            )
             session.on("Network.webSocketFrameReceived", functools.partial(self._on_frame, channels))
         else:
             self._responses.listen(session)
             session.on("Network.eventSourceMessageReceived", functools.partial(self._on_event, channels))
-        session.send("Network.enable", **(_NO_BUFFERS if self._websocket else _BODY_BUFFERS))
-        session.send("Target.setAutoAttach", autoAttach=True, waitForDebuggerOnStart=True, flatten=True, filter=_CHILDREN)
+        self._enable(session)
+        session.send(
+            "Target.setAutoAttach",
+            autoAttach=True,
+            waitForDebuggerOnStart=True,
+            flatten=True,
+            filter=_CHILDREN,
+        )
         session.send("Runtime.runIfWaitingForDebugger")
 
     def _forget(self, session: Session) -> None:
@@ -138,7 +164,8 @@ class Listener:
 
     def _work(self) -> None:
         batch: list[Exchange] = []
-        ending: Reason = "stopped"
+        ending: Reason = "script error"
+        fault = None
         try:
             while callable(job := self._jobs.get()):
                 batch += job()
@@ -147,8 +174,11 @@ class Listener:
                     self._sink.on_traffic(batch)
                     batch = []
             ending = job
+        except Exception as error:
+            fault = TransferError(f"The watch could not read what the browser sent: {type(error).__name__}.")
+            fault.__cause__ = error
         finally:
             if batch:
                 self._sink.on_traffic(batch)
             self._detach()
-            self._sink.on_end(ending)
+            self._sink.on_end(ending, fault)
