@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import sys
 from collections.abc import Callable
 from typing import Self
@@ -9,6 +10,7 @@ from typing import Self
 from .backends.base import Target
 from .backends.cdp import discover
 from .backends.cdp.targets import CdpBrowser
+from .backends.dialin.target import DialledIn
 from .choosing import Candidate, choose, listing
 from .errors import ConnectError, TabError
 from .frame import Preferences
@@ -32,6 +34,7 @@ def connect(
 ) -> Browser:
     """Attach to the browser at `endpoint`, or find one, or else (with `launch`) start one.
 
+    Tabs that have dialled in to the hub are always listed too, and are enough: none is started for them.
     With no endpoint, a browser that this process already has open is used again.
     `say` is told when the user has to do something, such as click Allow in Chrome.
     """
@@ -40,12 +43,24 @@ def connect(
     pin = discover.pinned_endpoint()
     if reusable := [browser for browser in _open if not browser.closed and pin in (None, browser._pin)]:
         return reusable[-1]
+    seek = functools.partial(_find_or_launch, launch, say)
+    if not DialledIn().tabs():
+        return Browser(seek(), keep_awake, pin)
     try:
         return Browser(discover.find(say=say), keep_awake, pin)
     except ConnectError:
-        if pin or not launch:
+        return Browser(seek, keep_awake, pin)
+
+
+def _find_or_launch(may_launch: bool, say: Say) -> discover.Found:
+    try:
+        return discover.find(say=say)
+    except ConnectError:
+        if discover.pinned_endpoint() or not may_launch:
             raise
-    return _launch(keep_awake=keep_awake)
+    from .backends.cdp import launch
+
+    return launch.launch()
 
 
 def active() -> Browser | None:
@@ -66,46 +81,71 @@ def launch(
     return Browser(launch.launch(headless=headless, profile=profile, detached=detached), keep_awake)
 
 
-_launch = launch
-
-
 class Browser:
-    """`how` says in one line how it was found. `current` is the tab last opened or chosen."""
+    """`how` says in one line how it was found. `current` is the tab last opened or chosen.
 
-    def __init__(self, found: discover.Found, keep_awake: bool = True, pin: str | None = None) -> None:
-        self.how = found.how
-        self.endpoint = found.endpoint
+    Given a way to seek a browser in place of one, it has only the tabs that dial in, until `open` needs more.
+    """
+
+    def __init__(
+        self,
+        found: discover.Found | Callable[[], discover.Found],
+        keep_awake: bool = True,
+        pin: str | None = None,
+    ) -> None:
+        self.how = "No browser could be attached to; using the tabs that have dialled in to the hub."
+        self.endpoint: str | None = None
         self.current: Tab | None = None
         self.preferences = Preferences()
         self._found = found
         self._pin = pin
         self._tabs: dict[Target, Tab] = {}
         self._table: list[Tab] | None = None
-        try:
-            self._cdp = CdpBrowser(found.transport)
-        except BaseException:
-            found.release()
-            raise
-        self.keep_awake = keep_awake
+        self._keep_awake = keep_awake
+        self._dialled = DialledIn()
+        self._cdp: CdpBrowser | None = None
+        if not callable(found):
+            self._attach()
         _open[self] = None
 
     @property
     def keep_awake(self) -> bool:
         """Whether tabs attached from now on run at full speed in the background."""
-        return self._cdp.keep_awake
+        return self._keep_awake
 
     @keep_awake.setter
     def keep_awake(self, value: bool) -> None:
-        self._cdp.keep_awake = value
+        self._keep_awake = value
+        if self._cdp:
+            self._cdp.keep_awake = value
 
     @property
     def closed(self) -> bool:
-        return self._cdp.connection.root.reason is not None
+        return self._dialled.closed or bool(self._cdp and self._cdp.connection.root.reason)
 
     def tabs(self) -> list[Tab]:
         """The open tabs. A number given to `tab` counts in the latest of these lists."""
-        self._table = list(self._survey())
+        self._table = list(self.survey())
         return list(self._table)
+
+    def survey(self) -> dict[Tab, Candidate]:
+        """What `tabs` would list, leaving their numbers as they were last shown."""
+        self._dialled.check_open()
+        found = {
+            self._tab_for(target): Candidate((target.id,), *target.last_seen)
+            for target in (self._cdp.tabs() if self._cdp else ())
+        }
+        # A dialled-in tab is kept while its name is vacant: after a reload, cells must not go to another.
+        for target, tab in list(self._tabs.items()):
+            if tab not in found and not tab.name:
+                if not tab.has_runtime:
+                    self._tabs.pop(target, None)
+                if tab is self.current:
+                    self.current = None
+        for dialled in self._dialled.tabs():
+            title, url = dialled.last_seen
+            found[self._tab_for(dialled)] = Candidate((dialled.id,), f"{dialled.id}: {title}", url)
+        return found
 
     def tab(self, selector: str | int | None = None) -> Tab:
         """`find`, and make it the current tab."""
@@ -113,13 +153,13 @@ class Browser:
         return self.current
 
     def find(self, selector: str | int | None = None) -> Tab:
-        """The tab with this id or number, or with this in its title or URL.
+        """The tab with this name, id or number, or with this in its title or URL.
 
         With no selector: the current tab, or else the only one that is not a Jupyter page.
         """
         if selector is None and self.current and self.current.has_runtime:
             return self.current
-        found = self._survey()
+        found = self.survey()
         tabs, candidates = list(found), list(found.values())
         if selector is None:
             if self.current:
@@ -135,6 +175,8 @@ class Browser:
                 "Choose a tab, with %browser use TAB, -t TAB or browser.tab(TAB):", listing(candidates)
             )
         table, text = self._table or tabs, str(selector).strip()
+        if isinstance(selector, str) and (named := [tab for tab in tabs if tab.name == text]):
+            return named[0]
         try:
             if text.isdecimal() and int(text) < len(table) and table[int(text)] in found:
                 return table[int(text)]
@@ -147,7 +189,7 @@ class Browser:
 
     def open(self, url: str, wait: str | None = None, *, timeout: float | None = None) -> Tab:
         """Load `url` in a new tab, as `Tab.goto` does, and make it the current tab."""
-        previous, tab = self.current, self._tab_for(self._cdp.new_tab())
+        previous, tab = self.current, self._tab_for(self._attach().new_tab())
         self.current = tab
         try:
             tab.goto(url, wait, timeout=timeout)
@@ -162,8 +204,11 @@ class Browser:
         _open.pop(self, None)
         for tab in list(self._tabs.values()):
             tab.detach()
-        self._cdp.connection.close()
-        self._found.release()
+        self._dialled.closed = True
+        if self._cdp:
+            self._cdp.connection.close()
+        if not callable(self._found):
+            self._found.release()
 
     def __enter__(self) -> Self:
         return self
@@ -177,13 +222,15 @@ class Browser:
     def _tab_for(self, target: Target) -> Tab:
         return self._tabs.get(target) or self._tabs.setdefault(target, Tab(target, self.preferences))
 
-    def _survey(self) -> dict[Tab, Candidate]:
-        found = {
-            self._tab_for(target): Candidate((target.id,), *target.last_seen) for target in self._cdp.tabs()
-        }
-        for target, tab in list(self._tabs.items()):
-            if tab not in found and not tab.has_runtime:
-                self._tabs.pop(target, None)
-        if self.current not in found:
-            self.current = None
-        return found
+    def _attach(self) -> CdpBrowser:
+        if not self._cdp:
+            self._dialled.check_open()
+            found = self._found() if callable(self._found) else self._found
+            try:
+                self._cdp = CdpBrowser(found.transport)
+            except BaseException:
+                found.release()
+                raise
+            self._found, self.how, self.endpoint = found, found.how, found.endpoint
+            self._cdp.keep_awake = self._keep_awake
+        return self._cdp

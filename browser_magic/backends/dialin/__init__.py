@@ -1,0 +1,1 @@
+"""Tabs that have dialled in to the hub. We are the hub's client, even when it runs in this process."""

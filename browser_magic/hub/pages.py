@@ -1,0 +1,245 @@
+"""The pages that have dialled in, and the relay between each of them and its clients.
+
+A page keeps one socket for its name. For each client it opens another, so a slow client fills its own
+socket only, and either side's going away is simply that socket closing.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import secrets
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+import msgspec
+from aiohttp import WSMsgType, web
+
+from ..backends.dialin.frames import PIECE_BYTES
+from ..backends.hub_client import checked_name
+from ..errors import BrowserMagicError, Reason
+from ..settings import MB
+from .http import Refusal, accept_socket, json_response, read_query
+from .snippet import connect_script
+from .tokens import same, sign
+
+T = TypeVar("T")
+
+#: How long a name may be vacant, as between two documents, before a call or a restarting bridge gives up.
+CALL_GRACE_SECONDS = 3.0
+RESTART_GRACE_SECONDS = 60.0
+
+_GREETING_SECONDS = 30.0
+_HANDOVER_SECONDS = 1.0
+_DESCRIBE_SECONDS = 0.2
+_LINK_FRAME_BYTES = 4 * PIECE_BYTES
+
+# page/dialin-link.js closes with the first two. Firefox closes with 1001 as soon as a navigation begins.
+_REASONS: dict[int | None, Reason] = {4000: "navigated", 4001: "tab closed", 1001: "navigated"}
+
+
+class _Hello(msgspec.Struct):
+    name: str
+    nonce: str
+
+
+class _About(msgspec.Struct):
+    title: str
+    url: str
+
+
+class _Registration(_About):
+    token: str
+    expose: list[str] | None
+
+
+class _Wanted(msgspec.Struct, forbid_unknown_fields=True):
+    name: str
+    loaded: bool = False
+
+
+@dataclass
+class _Page:
+    socket: web.WebSocketResponse
+    about: _About
+    expose: list[str] | None
+    fresh: asyncio.Event = field(default_factory=asyncio.Event)
+    #: The links that the page has been asked to open, by their one-time keys.
+    calls: dict[str, asyncio.Future[_Line | None]] = field(default_factory=dict)
+
+
+@dataclass
+class _Line:
+    """The page's end of a link. Its handler has to stay until `done`, or aiohttp closes the socket."""
+
+    socket: web.WebSocketResponse
+    done: asyncio.Event = field(default_factory=asyncio.Event)
+
+
+class Pages:
+    def __init__(self, key: str, port: int) -> None:
+        self._key = key
+        self._port = port
+        self._pages: dict[str, _Page] = {}
+        self._started = time.monotonic()
+        self._vacated: dict[str, float] = {}
+        self._changed = asyncio.Event()
+
+    def names(self) -> list[str]:
+        return list(self._pages)
+
+    def page_routes(self) -> list[web.RouteDef]:
+        return [
+            web.get("/connect.js", self._script),
+            web.get("/dial", self._dial),
+            web.get("/answer", self._answer),
+        ]
+
+    def control_routes(self) -> list[web.RouteDef]:
+        return [web.get("/tabs", self._tabs), web.get("/link", self._link)]
+
+    async def _script(self, _: web.Request) -> web.Response:
+        return web.Response(text=connect_script(self._port), content_type="text/javascript")
+
+    async def _dial(self, request: web.Request) -> web.StreamResponse:
+        socket = await accept_socket(request, MB)
+        with contextlib.suppress(ConnectionError, TimeoutError):
+            try:
+                async with asyncio.timeout(_GREETING_SECONDS):
+                    name, page = await self._greet(socket)
+                await self._hold(name, page)
+            except BrowserMagicError as error:
+                await socket.send_json({"type": "refused", "error": str(error)})
+        return socket
+
+    async def _greet(self, socket: web.WebSocketResponse) -> tuple[str, _Page]:
+        hello = await _receive(socket, _Hello)
+        name = checked_name(hello.name, "A tab's name")
+        token = sign(self._key, name)
+        # We prove ourselves first: a page that redials must not obey whatever has taken the port meanwhile.
+        await socket.send_json({"type": "proof", "proof": sign(token, f"{self._port} {hello.nonce}")})
+        given = await _receive(socket, _Registration)
+        if not same(given.token, token):
+            raise Refusal(401, f"The token is not the one for {name!r}. `browser-magic snippet` prints it.")
+        if not await self._until(lambda: name not in self._pages, _HANDOVER_SECONDS):
+            raise Refusal(409, f"Another tab is connected as {name!r}. Close it, or use another name.")
+        return name, _Page(socket, _About(given.title, given.url), given.expose)
+
+    async def _hold(self, name: str, page: _Page) -> None:
+        self._pages[name] = page
+        try:
+            self._announce()
+            await page.socket.send_json({"type": "welcome"})
+            while True:
+                page.about = await _receive(page.socket, _About)
+                page.fresh.set()
+        finally:
+            del self._pages[name]
+            self._vacated[name] = time.monotonic()
+            for call in page.calls.values():
+                if not call.done():
+                    call.set_result(None)
+            self._announce()
+
+    async def _tabs(self, request: web.Request) -> web.Response:
+        pages = {name: page for name, page in self._pages.items() if request.query.get("name", name) == name}
+        await asyncio.gather(*map(_refresh, pages.values()))
+        tabs = [
+            {"name": name, "title": page.about.title, "url": page.about.url, "expose": page.expose}
+            for name, page in pages.items()
+            if name in self._pages
+        ]
+        return json_response({"tabs": tabs})
+
+    async def _link(self, request: web.Request) -> web.StreamResponse:
+        wanted = read_query(request, _Wanted)
+        client = await accept_socket(request, _LINK_FRAME_BYTES)
+        reason: Reason = "tab closed"
+        if line := await self._call(wanted):
+            try:
+                await _relay(client, line.socket)
+            finally:
+                line.done.set()
+            reason = _REASONS.get(line.socket.close_code, "browser disconnected")
+        with contextlib.suppress(ConnectionError):
+            await client.send_bytes(b"")
+            await client.send_bytes(reason.encode())
+        return client
+
+    async def _call(self, wanted: _Wanted) -> _Line | None:
+        """Have the page that holds the name, now or soon, open a socket."""
+        grace = RESTART_GRACE_SECONDS if wanted.loaded else CALL_GRACE_SECONDS
+        while True:
+            left = self._vacated.get(wanted.name, self._started) + grace - time.monotonic()
+            if not await self._until(lambda: wanted.name in self._pages, left):
+                return None
+            page, key = self._pages[wanted.name], secrets.token_hex(16)
+            page.calls[key] = asyncio.get_running_loop().create_future()
+            try:
+                with contextlib.suppress(ConnectionError):
+                    await page.socket.send_json({"type": "call", "key": key, "loaded": wanted.loaded})
+                if line := await page.calls[key]:
+                    return line
+            finally:
+                del page.calls[key]
+
+    async def _answer(self, request: web.Request) -> web.StreamResponse:
+        key = request.query.get("key", "")
+        call = next((page.calls[key] for page in self._pages.values() if key in page.calls), None)
+        if call is None or call.done():
+            raise Refusal(403, "Nobody is calling with this key.")
+        line = _Line(await accept_socket(request, _LINK_FRAME_BYTES))
+        if not call.done():
+            call.set_result(line)
+            await line.done.wait()
+        return line.socket
+
+    def _announce(self) -> None:
+        self._changed.set()
+        self._changed = asyncio.Event()
+
+    async def _until(self, condition: Callable[[], bool], seconds: float) -> bool:
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                while not condition():
+                    await self._changed.wait()
+        return condition()
+
+
+async def _receive(socket: web.WebSocketResponse, shape: type[T]) -> T:
+    frame = await socket.receive()
+    if frame.type not in (WSMsgType.TEXT, WSMsgType.BINARY):
+        raise ConnectionResetError
+    try:
+        return msgspec.json.decode(frame.data, type=shape)
+    except (ValueError, RecursionError) as error:
+        raise Refusal(400, f"The frame is malformed: {error}. Use the snippet of this release.") from None
+
+
+async def _refresh(page: _Page) -> None:
+    """Ask for the title and URL. A busy page keeps the ones it last gave."""
+    page.fresh.clear()
+    with contextlib.suppress(TimeoutError, ConnectionError):
+        async with asyncio.timeout(_DESCRIBE_SECONDS):
+            await page.socket.send_json({"type": "describe"})
+            await page.fresh.wait()
+
+
+async def _relay(client: web.WebSocketResponse, page: web.WebSocketResponse) -> None:
+    """Until either side ends, after all that it sent has been passed on."""
+    pumps = [asyncio.create_task(_pump(client, page)), asyncio.create_task(_pump(page, client))]
+    try:
+        await asyncio.wait(pumps, return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        for pump in pumps:
+            pump.cancel()
+
+
+async def _pump(source: web.WebSocketResponse, sink: web.WebSocketResponse) -> None:
+    async for frame in source:
+        # An empty frame is how the hub announces the end, so nobody else may send one.
+        if frame.type in (WSMsgType.TEXT, WSMsgType.BINARY) and frame.data:
+            with contextlib.suppress(ConnectionError):
+                await sink.send_bytes(frame.data.encode() if frame.type is WSMsgType.TEXT else frame.data)

@@ -1,0 +1,58 @@
+"""Tools for the hub's message bus."""
+
+from __future__ import annotations
+
+import threading
+from typing import Any
+
+from ..bus import Bus
+from .results import MAX_CHARACTERS, cut, json_text
+from .session import Register, Session
+
+_GET_LESS = "Ask its sender for less."
+
+
+def register(tool: Register, session: Session) -> None:
+    clients: dict[str, Bus] = {}
+    lock = threading.Lock()
+
+    def client(name: str) -> Bus:
+        """Kept between calls, so that what arrives meanwhile waits for the next read."""
+        with lock:
+            if name not in clients:
+                clients[name] = session.resources.enter_context(Bus(name))
+            return clients[name]
+
+    @tool
+    def bus_send(to: str, type: str, payload: Any = None, name: str = "agent", reply_to: str = "") -> str:
+        """Send a message on the hub's bus, as `name`. `to` is a client's name, or "*" for everyone.
+
+        To answer a message, give its `id` as `reply_to` and its sender as `to`. Returns the message's seq.
+        """
+        if to == "*":
+            return json_text({"seq": client(name).broadcast(type, payload)})
+        return json_text({"seq": client(name).send(to, type, payload, reply_to=reply_to or None)})
+
+    @tool
+    def bus_ask(to: str, type: str, payload: Any = None, name: str = "agent", timeout: float = 30) -> str:
+        """Send a message on the bus, and wait up to `timeout` seconds for the payload of its reply."""
+        return json_text(client(name).ask(to, type, payload, timeout), _GET_LESS)
+
+    @tool
+    def bus_read(name: str = "agent", since: int | None = None, wait: float = 1) -> str:
+        """The unread messages for `name`, one JSON object to a line, waiting up to `wait` seconds for one.
+
+        A name starts at its first use. With `since`, reading starts again after that seq (0: from the start).
+        """
+        if since is not None:
+            with lock:
+                older, clients[name] = clients.get(name), session.resources.enter_context(Bus(name, since))
+            if older:
+                older.close()
+        bus, lines, room = client(name), list[str](), MAX_CHARACTERS
+        while room > 0 and (messages := bus.poll(0 if lines else wait, most=1)):
+            lines.append(cut(messages[0].to_json().decode(), _GET_LESS))
+            room -= len(lines[-1])
+        if room <= 0:
+            lines.append("[There may be more: read again.]")
+        return "\n".join(lines) or "[No new messages.]"

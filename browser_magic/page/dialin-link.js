@@ -1,0 +1,222 @@
+// The page's half of the dial-in backend: one socket and one runtime. backends/dialin/frames.py has the frames.
+import { NativePromise, parseJson, quoteJson, startTimer } from "./builtins.js";
+import { joinParts, sizeOfPart } from "./payload.js";
+import { createRuntime } from "./runtime.js";
+
+/** @import {Part} from "./payload.js" */
+/** @import {Factory} from "./runtime.js" */
+
+const LINK_PIECE_BYTES = 1 << 19;
+const LINK_SMALL_BYTES = 1 << 16;
+const CLOSE_NAVIGATED = 4000;
+const CLOSE_TAB_CLOSED = 4001;
+
+// Called by another name, it compiles in the global scope, and unlike `Function` it adds no lines.
+// biome-ignore lint/security/noGlobalEval: running the client's code is what a link is for.
+let evaluateGlobally = globalThis.eval;
+const linkEncoder = new TextEncoder();
+const linkDecoder = new TextDecoder("utf-8", { ignoreBOM: true });
+
+/**
+ * Rejects if the page's CSP forbids compiling.
+ * What a script from another origin compiles, as /connect.js is, has its uncaught errors hidden from
+ * listeners. A timer's string counts as the page's own code, so the compiling is handed to one.
+ */
+export async function prepareCompiler() {
+  evaluateGlobally("0");
+  const type = `browser-magic-${Math.random()}`;
+  /** @type {any} */
+  const handed = await new NativePromise((resolve) => {
+    addEventListener(type, resolve, { once: true });
+    startTimer(`dispatchEvent(new CustomEvent("${type}", {detail: (run => code => run(code))(eval)}))`);
+  });
+  evaluateGlobally = handed.detail;
+}
+
+/**
+ * Written by hand, because the page may have patched `JSON` or given arrays a `toJSON`.
+ * @param {Record<string, string | number | string[] | null>} record
+ */
+export function toJsonRecord(record) {
+  /** @type {(value: string | number | string[] | null) => string} */
+  const write = (value) =>
+    Array.isArray(value)
+      ? `[${value.map(write)}]`
+      : typeof value === "string"
+        ? quoteJson(value)
+        : String(value);
+  return `{${Object.entries(record).map(([key, value]) => `"${key}":${write(value)}`)}}`;
+}
+
+/**
+ * @param {string} url
+ * @param {string[] | undefined} expose
+ * @param {() => void} onEnd
+ */
+export function openLink(url, expose, onEnd) {
+  const socket = new WebSocket(url);
+  socket.binaryType = "arraybuffer";
+  const listening = new AbortController();
+  /** @type {ReturnType<typeof createRuntime> | undefined} */
+  let runtime;
+  const isOpen = () => socket.readyState === socket.OPEN;
+
+  /** @param {number} [code] */
+  function close(code) {
+    socket.onclose = socket.onmessage = null;
+    socket.close(code);
+    listening.abort();
+    runtime?.dispose();
+    onEnd();
+  }
+
+  socket.onclose = () => close();
+  socket.onopen = () => {
+    socket.send("R");
+    const started = createRuntime({
+      emit: (packet, run) => isOpen() && emitPacket(socket, packet, run),
+      alive: isOpen,
+      expose,
+    });
+    runtime = started;
+    // Added after the runtime's own listener, so that its last frames go first.
+    addEventListener(
+      "pagehide",
+      (event) => event.isTrusted && close(closed ? CLOSE_TAB_CLOSED : CLOSE_NAVIGATED),
+      {
+        signal: listening.signal,
+      },
+    );
+    socket.onmessage = gatherMessages((kind, body) => {
+      const problem = obeyMessage(started, kind, body, Boolean(expose));
+      if (isOpen()) socket.send(`A${problem}`);
+    });
+  };
+  return { close };
+}
+
+/**
+ * @param {WebSocket} socket
+ * @param {string | Part[]} packet
+ * @param {number} run
+ */
+function emitPacket(socket, packet, run) {
+  const isText = typeof packet === "string";
+  if (isText && packet.length < LINK_PIECE_BYTES) return socket.send(`T${packet}`);
+  const parts = isText ? [linkEncoder.encode(packet)] : packet;
+  const size = parts.reduce((sum, part) => sum + sizeOfPart(part), 0);
+  const whole = size < LINK_SMALL_BYTES && joinParts([linkEncoder.encode("B"), ...parts], size + 1);
+  if (whole) return socket.send(whole);
+  socket.send(`L${toJsonRecord({ kind: isText ? "T" : "B", size, run })}`);
+  for (const part of parts) {
+    for (let start = 0; start < sizeOfPart(part); start += LINK_PIECE_BYTES) {
+      const end = start + LINK_PIECE_BYTES;
+      socket.send("size" in part ? part.slice(start, end) : part.subarray(start, end));
+    }
+  }
+}
+
+/**
+ * A socket's listener that puts large messages together again.
+ * @param {(kind: string, body: Uint8Array<ArrayBuffer>) => void} take
+ * @returns {(event: MessageEvent<ArrayBuffer>) => void}
+ */
+function gatherMessages(take) {
+  /** @type {{kind: string, body: Uint8Array<ArrayBuffer>, filled: number} | undefined} */
+  let large;
+  return ({ data }) => {
+    const frame = new Uint8Array(data);
+    if (large) {
+      const { kind, body } = large;
+      body.set(frame, large.filled);
+      large.filled += frame.length;
+      if (large.filled < body.length) return;
+      large = undefined;
+      return take(kind, body);
+    }
+    const kind = String.fromCharCode(frame[0]);
+    // A copy, as typed arrays in the packet need it to start at an aligned offset.
+    if (kind !== "L") return take(kind, kind === "B" ? frame.slice(1) : frame.subarray(1));
+    const announced = parseJson(linkDecoder.decode(frame.subarray(1)));
+    large = { kind: announced.kind, body: new Uint8Array(announced.size), filled: 0 };
+  };
+}
+
+/**
+ * @param {ReturnType<typeof createRuntime>} runtime
+ * @param {string} kind
+ * @param {Uint8Array<ArrayBuffer>} body
+ * @param {boolean} isSafe
+ * @returns {string} what went wrong, as JSON, or nothing
+ */
+function obeyMessage(runtime, kind, body, isSafe) {
+  try {
+    if (kind === "B") runtime.receive(body);
+    else if (kind === "T") runtime.receive(linkDecoder.decode(body));
+    else if (kind === "C") checkBody(linkDecoder.decode(body));
+    else {
+      const { source, strict, packet } = parseJson(linkDecoder.decode(body));
+      if (isSafe) checkIsOneExpression(source);
+      runtime.receive(packet, compileFactory(source, strict || isSafe));
+    }
+    return "";
+  } catch (/** @type {any} */ error) {
+    return toJsonRecord({
+      name: String(error?.name),
+      message: String(error?.message),
+      line: lineOfError(error),
+    });
+  }
+}
+
+/**
+ * @param {string} source
+ * @param {boolean} strict
+ * @returns {Factory}
+ */
+function compileFactory(source, strict) {
+  const inner = strict ? `(function(){"use strict";return (${source}\n)})()` : `(${source}\n)`;
+  return evaluateGlobally(`(function(){with(arguments[0])return ${inner}})`);
+}
+
+/**
+ * Text that closed our parenthesis would run outside the safe scope. It cannot close a bracket as well.
+ * @param {string} source
+ */
+function checkIsOneExpression(source) {
+  new Function(`[${source}\n]`);
+}
+
+/**
+ * The constructor parses a body by itself, so nothing in it can close the function and run.
+ * @param {string} body
+ */
+function checkBody(body) {
+  try {
+    new /** @type {any} */ ((async () => {}).constructor)(body);
+  } catch (/** @type {any} */ error) {
+    throw Object.assign(error, { linesAdded: 2 });
+  }
+}
+
+/**
+ * V8 gives the line of a syntax error only to a listener of uncaught errors.
+ * @param {any} error
+ * @returns {number | null}
+ */
+function lineOfError(error) {
+  if (error?.name !== "SyntaxError") return null;
+  let line = error.lineNumber;
+  if (line === undefined) {
+    /** @param {ErrorEvent} event */
+    const intercept = (event) => {
+      line = event.lineno;
+      event.preventDefault();
+      event.stopImmediatePropagation();
+    };
+    addEventListener("error", intercept, { capture: true });
+    reportError(error);
+    removeEventListener("error", intercept, { capture: true });
+  }
+  return line ? line - (error.linesAdded ?? 0) : null;
+}

@@ -1,0 +1,9 @@
+import pytest
+
+import browser_magic as bm
+
+
+@pytest.fixture
+def hub():
+    with bm.Hub(0) as running:
+        yield running
