@@ -33,7 +33,7 @@ class Browsers:
     def attached(self) -> Browser | None:
         """The current browser, without looking for one."""
         core = sys.modules.get("browser_magic.browser")  # None is open before it is imported.
-        newest = core and core.active()
+        newest = core.active() if core else None
         if newest is not self._newest:
             self._newest = newest
             # When ours has died, cells must not move on to an older one unasked.

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import contextlib
 import time
 from collections import deque
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from markupsafe import Markup
 
+from ..stream import Skipped, Stream
 from . import preview
 from .markup import (
     AMBER,
@@ -28,7 +30,6 @@ from .markup import (
 
 if TYPE_CHECKING:
     from ..feed import Feed
-    from ..stream import Stream
 
 T = TypeVar("T")
 
@@ -67,7 +68,8 @@ class Card:
         self.label = feed.frame.label
         self.state = state_of(feed)
         self.count = 0
-        self.closed = False
+        self.settled = False
+        self._error: object = None
         self.updated = time.time()
         self._notes_seen = 0
         self._messages: deque[Row] = deque(maxlen=_MESSAGES)
@@ -76,17 +78,14 @@ class Card:
     @property
     def outdated(self) -> bool:
         feed = self.feed
-        return (feed.stream.count, feed.notes.count, feed.closed) != (
-            self.count,
-            self._notes_seen,
-            self.closed,
-        )
+        shown = self.count, self._notes_seen, self.state, self.settled
+        return shown != (feed.stream.count, feed.notes.count, state_of(feed), feed.settled)
 
     def catch_up(self) -> list[Row]:
         """Take in what has arrived, and give the newest of it."""
         feed = self.feed
         # Read first: once it is true, nothing more can arrive.
-        was_closed, self.closed, self.state = self.closed, feed.closed, state_of(feed)
+        self.settled, self.state = feed.settled, state_of(feed)
         self.updated = time.time()
         total = feed.stream.count
         messages = _newest(feed.stream, self.count, _MESSAGES)
@@ -95,7 +94,8 @@ class Card:
         self._notes_seen = notes[-1][0] + 1 if notes else self._notes_seen
         new_messages = [_message_row(*message) for message in messages]
         new_notes = [_note_row(note.after, when, note.level, note.text) for _, when, note in notes]
-        if self.closed and not was_closed and feed.error:
+        if feed.error is not self._error:
+            self._error = feed.error
             new_notes.append(_note_row(self.count, self.updated, "error", str(feed.error)))
         if messages and self._messages and messages[0][0] != self._messages[-1].place[0] + 1:
             self._messages.clear()  # The rows that are shown have no gap.
@@ -110,7 +110,7 @@ class Card:
     def view(self) -> View:
         rows = _in_order(*self._messages, *self._notes)
         text = "\n".join([self.heading, *(f"{row.clock}  {row.text}" for row in rows), self._footer()])
-        colour = GREEN if not self.closed else RED if self.feed.error else GREY
+        colour = GREEN if self.state == _LIVE else RED if self._error else GREY
         header = tag(
             "div",
             tag("span", plural(self.count, "message"), style=f"float:right;{MUTED}"),
@@ -160,22 +160,27 @@ def state_of(feed: Feed[Any]) -> str:
 
 def _newest(stream: Stream[T], seen: int, most: int) -> list[tuple[int, float, T]]:
     """Up to `most` of the items after the first `seen`, as `Stream.tail` gives them."""
-    return stream.tail(min(most, stream.count - seen)) if stream.count > seen else []
+    while True:
+        with contextlib.suppress(Skipped):  # `keep` dropped one as it was about to be read.
+            return stream.tail(min(most, stream.count - seen)) if stream.count > seen else []
 
 
 def _message_row(number: int, when: float, value: Any) -> Row:
     if callable(getattr(type(value), "cells", None)):  # A watched request knows what of it may be shown.
         cells = value.cells()
         return Row((number, 1), when, clip("  ".join(cells.values()), _WIDTH), cells)
-    cells = {}
-    if isinstance(value, dict) and 1 < len(value) <= _COLUMNS:
-        cells = {
-            preview.plain(key, 40): preview.plain(item, _WIDTH // len(value)) for key, item in value.items()
-        }
+    text = preview.plain(value, _WIDTH)
+    if isinstance(value, list) and text.endswith("…"):
+        text = f"{preview.size_of(value)}: {clip(text, _WIDTH // 2)}"
+    return Row((number, 1), when, text, _cells_of(value))
+
+
+def _cells_of(value: Any) -> dict[str, str] | None:
+    if not isinstance(value, dict) or not 1 < len(value) <= _COLUMNS:
+        return None
+    cells = {preview.plain(key, 40): preview.plain(item, _WIDTH // len(value)) for key, item in value.items()}
     # Two keys can look alike once abbreviated.
-    return Row(
-        (number, 1), when, preview.plain(value, _WIDTH), cells if cells and len(cells) == len(value) else None
-    )
+    return cells if len(cells) == len(value) else None
 
 
 def _note_row(after: int, when: float, level: str, text: str) -> Row:

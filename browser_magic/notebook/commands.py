@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import ast
+import contextlib
 import inspect
+import json
 import textwrap
 import traceback
 from collections.abc import Callable, Mapping
@@ -22,6 +25,18 @@ T = TypeVar("T")
 _JSON_WORDS = {"true": True, "false": False, "null": None}
 
 
+class _JsonWords(ast.NodeTransformer):
+    """Turns true, false and null into constants, unless they are the user's variables."""
+
+    def __init__(self, names: Mapping[str, Any]) -> None:
+        self._names = names
+
+    def visit_Name(self, node: ast.Name) -> ast.expr:
+        if node.id in _JSON_WORDS and node.id not in self._names:
+            return ast.copy_location(ast.Constant(_JSON_WORDS[node.id]), node)
+        return node
+
+
 class Call:
     """One use of a magic. `given` has the parameters that were typed; `body` is None on a line."""
 
@@ -37,13 +52,16 @@ class Call:
 
     def evaluate(self, expression: str) -> Any:
         """The value of a Python expression where the magic stands. JSON's three words work too."""
-        # One dict, since a comprehension or lambda cannot see eval's separate locals.
+        with contextlib.suppress(ValueError, RecursionError):
+            return json.loads(expression)  # Python would misread the escapes of pasted JSON, such as \/.
         names = self.workspace.shell.user_ns
+        if self._local_names is not names:
+            # One dict, since a comprehension or lambda cannot see eval's separate locals.
+            names = {**names, **self._local_names}
         code = None
         try:
-            code = compile(expression.strip(), "<expression>", "eval")
-            if self._local_names is not names or any(word in expression for word in _JSON_WORDS):
-                names = {**_JSON_WORDS, **names, **self._local_names}
+            tree = _JsonWords(names).visit(ast.parse(expression.strip(), mode="eval"))
+            code = compile(tree, "<expression>", "eval")
             return eval(code, names)
         except Exception as error:
             shown = textwrap.shorten(expression[:200], 60, placeholder=" …")
@@ -92,7 +110,12 @@ class Command:
         width = max((len(label) for label, _ in entries), default=0)
         options = "\n".join(f"  {label:{width}}  {text}" for label, text in entries)
         example = f"Example:\n{textwrap.indent(self.example, '  ')}"
-        return "\n\n".join(filter(None, [self.syntax.usage, inspect.getdoc(self.run), options, example]))
+        # An option's own space is not a place to break the line.
+        words = [self.syntax.title, *(each.usage.replace(" ", "\0") for each in self.syntax.parameters)]
+        usage = textwrap.fill(" ".join(words), 88, subsequent_indent="    ", break_on_hyphens=False)
+        return "\n\n".join(
+            filter(None, [usage.replace("\0", " "), inspect.getdoc(self.run), options, example])
+        )
 
 
 #: By title: `%%jseval`, `%bsend`, `%browser open`.

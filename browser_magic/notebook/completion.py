@@ -38,10 +38,10 @@ _STEP = re.compile(rf"""\[(\d+)\]|\['([^']*)'\]|\["([^"]*)"\]|({_NAME})""")
 
 #: What has been typed of a word, and the text and kind of each thing that it can become.
 Offer = tuple[str, Iterable[tuple[str, str]]]
+Matcher = Callable[[CompletionContext], Any]
 
 
-def matcher_for(workspace: Workspace) -> Callable[[CompletionContext], Any]:
-    @context_matcher(identifier="browser_magic", priority=100)
+def matcher_for(workspace: Workspace) -> Matcher:
     def matcher(context: CompletionContext) -> Any:
         offer = _offer(workspace, context)
         if offer is None:
@@ -52,7 +52,8 @@ def matcher_for(workspace: Workspace) -> Callable[[CompletionContext], Any]:
         completions = found or [SimpleCompletion(typed, type="text")]
         return {"completions": completions, "matched_fragment": typed, "suppress": True, "ordered": True}
 
-    return matcher
+    declare: Callable[[Matcher], Matcher] = context_matcher(identifier="browser_magic", priority=100)
+    return declare(matcher)
 
 
 def _offer(workspace: Workspace, context: CompletionContext) -> Offer | None:
@@ -116,7 +117,7 @@ def _from_page(workspace: Workspace, command: Command, tokens: list[Token], code
         return re.split(r"[^\w$]", code)[-1], []
     path, typed = ["".join(step) for step in _STEP.findall(chain[1])], chain[2] or ""
     given = {token.parameter.name: token.text for token in tokens}
-    answer: Future[list[list[str]]] = Future()
+    answer: Future[list[Any]] = Future()
 
     def ask() -> None:
         names, deadline = None, Deadline(_ATTACH_SECONDS)
@@ -131,7 +132,7 @@ def _from_page(workspace: Workspace, command: Command, tokens: list[Token], code
     threading.Thread(target=ask, name="browser_magic completion", daemon=True).start()
     kinds: dict[str, str] = {}
     with contextlib.suppress(Timeout):
-        kinds = {name: kind for name, kind in result_of(answer, Deadline(_PAGE_SECONDS), "the page's names")}
+        kinds = dict(result_of(answer, Deadline(_PAGE_SECONDS), "the page's names"))
     if command.syntax.title.endswith("bridge"):
         kinds = _BRIDGE_NAMES.get(tuple(path), {}) | kinds
     return typed, [

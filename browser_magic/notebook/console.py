@@ -46,7 +46,7 @@ class Console:
 
     def finish(self) -> None:
         if self._held:
-            gap = f"… {self._skipped:,} console lines came too fast to show; return data instead of logging it\n"
+            gap = f"… {self._skipped:,} console lines came too fast to show; return data instead\n"
             text = gap * bool(self._skipped) + "".join(self._held)
             self._allowance -= len(text.encode())
             self._held.clear()

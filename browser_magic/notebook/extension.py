@@ -27,10 +27,9 @@ class Extension:
         for title in COMMANDS:
             if " " not in title:
                 self._add_magic(title)
-        formatter = self._shell.display_formatter
         for class_name, draw in VIEWS.items():
             self._add_view(class_name, draw)
-        self._add_printer(formatter.ipython_display_formatter, "browser_magic.feed.Feed", workspace.show_feed)
+        self._add_printer("browser_magic.feed.Feed", workspace.show_feed)
         self._add_event("pre_run_cell", workspace.begin_cell)
         self._add_event("post_run_cell", workspace.end_cell)
         self._add_to(self._shell.configurables, workspace.settings)
@@ -75,9 +74,10 @@ class Extension:
         def display(value: Any) -> None:
             self.workspace.show(draw(value))
 
-        self._add_printer(self._shell.display_formatter.ipython_display_formatter, class_name, display)
+        self._add_printer(class_name, display)
 
-    def _add_printer(self, formatter: Any, class_name: str, printer: Callable[[Any], object]) -> None:
+    def _add_printer(self, class_name: str, printer: Callable[[Any], object]) -> None:
+        formatter = self._shell.display_formatter.ipython_display_formatter
         formatter.for_type(class_name, printer)
         self._undo.append(lambda: formatter.pop(class_name, None))
 

@@ -26,6 +26,7 @@ class Feeds:
 
     def name_for(self, prefix: str) -> str:
         """For the cell's next unnamed feed: the name that it had in the cell's last run, or a new one."""
+        self.all()  # Those made in Python take their names first, or one would later be taken for this.
         place = prefix, next(self._places)
         name = self._given.get(place)
         if name is None or not self._is_ours(name):

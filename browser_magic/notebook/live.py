@@ -3,19 +3,21 @@
 from __future__ import annotations
 
 import threading
-from collections import OrderedDict
-from collections.abc import Callable
+import time
+from collections import deque
 from typing import TYPE_CHECKING, Any
 
 from .card import ORPHANED, Card
-from .markup import View, printable
+from .markup import printable
 
 if TYPE_CHECKING:
     from ..feed import Feed
     from .publish import Publisher, Slot
 
 _REDRAW_SECONDS = 0.25
-_REMEMBERED = 100
+#: When large messages make drawing slow, it rests this many times as long, to leave Python to the cells.
+_REST = 4
+_ENDED_KEPT = 100
 
 
 class Painter:
@@ -23,62 +25,54 @@ class Painter:
 
     def __init__(self, publisher: Publisher | None) -> None:
         self._publisher = publisher
-        self._live: dict[Card, Callable[[], None]] = {}
-        # For a JupyterLab page that was away when a card ended.
-        self._frames: OrderedDict[Slot, View] = OrderedDict()
+        self._live: dict[Card, Slot | None] = {}
+        # For a JupyterLab page that was away when they ended.
+        self._ended: deque[Slot] = deque(maxlen=_ENDED_KEPT)
         self._lock = threading.RLock()
         self._thread: threading.Thread | None = None
         self._stopping = threading.Event()
 
     def show(self, feed: Feed[Any]) -> None:
         """Add a card for `feed` to the running cell."""
-        card = Card(feed)
-        draw = self._draw_in_cell(card, self._publisher) if self._publisher else _print_in_terminal(card)
-        if not card.closed:
-            with self._lock:
-                self._live[card] = draw
-                if self._thread is None:
-                    self._thread = threading.Thread(
-                        target=self._paint, name="browser_magic cards", daemon=True
-                    )
-                    self._thread.start()
-
-    def _draw_in_cell(self, card: Card, publisher: Publisher) -> Callable[[], None]:
-        card.catch_up()
-        view = card.view()
-        slot = publisher.show(view, {"orphaned": ORPHANED})
-        self._remember(slot, view)
-
-        def draw() -> None:
+        card, slot = Card(feed), None
+        if self._publisher:
             card.catch_up()
-            view = card.view()
-            self._remember(slot, view)
-            slot.draw(view)
-
-        return draw
-
-    def _remember(self, slot: Slot, view: View) -> None:
+            slot = self._publisher.show(card.view(), {"orphaned": ORPHANED})
+        else:
+            print(printable(card.heading))
+            _print_news(card)
         with self._lock:
-            self._frames[slot] = view
-            self._frames.move_to_end(slot)
-            while len(self._frames) > _REMEMBERED + len(self._live):
-                self._frames.popitem(last=False)
+            self._live[card] = slot
+            self._retire(card)
+            if self._live and self._thread is None:
+                self._thread = threading.Thread(target=self._paint, name="browser_magic cards", daemon=True)
+                self._thread.start()
+
+    def forget_cell(self, cell: str) -> None:
+        """A cell that runs again has lost its outputs."""
+        with self._lock:
+            self._live = {card: slot for card, slot in self._live.items() if not slot or slot.cell != cell}
 
     def refresh(self) -> None:
         """Draw the cards that have changed."""
         with self._lock:
-            for card, draw in list(self._live.items()):
-                if card.outdated:
-                    draw()
-                if card.closed:
-                    del self._live[card]
+            for card, slot in list(self._live.items()):
+                if not card.outdated:
+                    continue
+                if slot:
+                    card.catch_up()
+                    slot.draw(card.view())
+                else:
+                    _print_news(card)
+                self._retire(card)
 
     def roll_call(self) -> list[str]:
-        """Send each card's latest frame again, and give their ids."""
+        """Send each card again, and give their ids."""
         with self._lock:
-            for slot, view in self._frames.items():
-                slot.draw(view)
-            return [slot.id for slot in self._frames]
+            slots = [*self._ended, *filter(None, self._live.values())]
+            for slot in slots:
+                slot.draw(slot.view)
+        return [slot.id for slot in slots]
 
     def close(self) -> None:
         self._stopping.set()
@@ -86,25 +80,27 @@ class Painter:
             thread.join()
         self.refresh()
 
+    def _retire(self, card: Card) -> None:
+        if card.settled and (slot := self._live.pop(card)):
+            self._ended.append(slot)
+
     def _paint(self) -> None:
-        while not self._stopping.wait(_REDRAW_SECONDS):
+        took = 0.0
+        while not self._stopping.wait(max(_REDRAW_SECONDS, took * _REST)):
             with self._lock:
+                started = time.thread_time()
                 self.refresh()
+                took = time.thread_time() - started
                 if not self._live:
                     self._thread = None
                     return
 
 
-def _print_in_terminal(card: Card) -> Callable[[], None]:
-    def draw() -> None:
-        before = card.count
-        rows = card.catch_up()
-        skipped = card.count - before - sum(not row.level for row in rows)
-        lines = [f"… {skipped:,} more"] * (skipped > 0) + [f"{row.clock}  {row.text}" for row in rows]
-        lines = [f"[{card.feed.name}] {line}" for line in lines] + [card.heading] * card.closed
-        if lines:
-            print(printable("\n".join(lines)), flush=True)
-
-    print(printable(card.heading))
-    draw()
-    return draw
+def _print_news(card: Card) -> None:
+    before = card.count
+    rows = card.catch_up()
+    skipped = card.count - before - sum(not row.level for row in rows)
+    lines = [f"… {skipped:,} more"] * (skipped > 0) + [f"{row.clock}  {row.text}" for row in rows]
+    lines = [f"[{card.feed.name}] {line}" for line in lines] + [card.heading] * card.settled
+    if lines:
+        print(printable("\n".join(lines)), flush=True)

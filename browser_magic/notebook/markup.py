@@ -37,7 +37,7 @@ def plural(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
-def tag(name: str, *children: object, **attributes: object) -> Markup:
+def tag(name: str, *children: Any, **attributes: object) -> Markup:
     """An element. Write `class_` for `class`."""
     pairs = [Markup(' {}="{}"').format(key.rstrip("_"), value) for key, value in attributes.items()]
     return Markup("<{0}{1}>{2}</{0}>").format(name, Markup().join(pairs), Markup().join(children))
@@ -77,11 +77,14 @@ def stack(*views: View) -> View:
 
 
 def html_row(cells: Sequence[object], style: str = "", element: str = "td", span: int = 1) -> Markup:
-    """A row whose last cell is `span` columns wide."""
-    style = f"{_CELL};{style}"
-    leading = (tag(element, cell, style=style) for cell in cells[:-1])
-    last = tag(element, cells[-1], style=style, **({"colspan": span} if span > 1 else {}))
-    return tag("tr", *leading, last, style="background-color:transparent")
+    """A row whose last cell is `span` columns wide. Short text is not wrapped."""
+
+    def cell(content: object, **attributes: object) -> Markup:
+        wrapping = "white-space:nowrap;" if len(str(content)) <= 40 else ""
+        return tag(element, content, style=f"{_CELL};{wrapping}{style}", **attributes)
+
+    last = cell(cells[-1], colspan=span) if span > 1 else cell(cells[-1])
+    return tag("tr", *map(cell, cells[:-1]), last, style="background-color:transparent")
 
 
 def html_table(header: Sequence[str], rows: Iterable[Markup], style: str = "") -> Markup:

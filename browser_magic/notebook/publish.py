@@ -25,11 +25,10 @@ class Publisher:
 
     def show(self, view: View, mark: dict[str, Any] | None = None) -> Slot:
         """Add `view` to the running cell's output. With a `mark`, the labextension looks after it."""
-        slot = Slot(self)
+        captured = not hasattr(self._shell.display_pub, "session")
+        slot = Slot(self, view, None if captured else self._request.get("metadata", {}).get("cellId"))
         if mark is not None:
-            captured = not hasattr(self._shell.display_pub, "session")
-            cell = None if captured else self._request.get("metadata", {}).get("cellId")
-            slot.metadata = {"browser_magic": {"id": slot.id, "cell": cell, **mark}}
+            slot.metadata = {"browser_magic": {"id": slot.id, "cell": slot.cell, **mark}}
         self._shell.display_pub.publish(view.bundle(), slot.metadata, transient={"display_id": slot.id})
         return slot
 
@@ -48,12 +47,15 @@ class Publisher:
 
 
 class Slot:
-    """One output of one cell."""
+    """One output of a cell, whose id is `cell` where the front end gives one."""
 
-    def __init__(self, publisher: Publisher) -> None:
+    def __init__(self, publisher: Publisher, view: View, cell: str | None) -> None:
         self.id = uuid.uuid4().hex
+        self.view = view
+        self.cell = cell
         self.metadata: dict[str, Any] = {}
         self._publisher = publisher
 
     def draw(self, view: View) -> None:
+        self.view = view
         self._publisher.update(self, view.bundle())

@@ -84,6 +84,8 @@ class Workspace:
         self.feeds.begin_cell(cell.cell_id or cell.raw_cell)
         if self.publisher:
             self.publisher.note_cell()
+        if cell.cell_id:
+            self.painter.forget_cell(cell.cell_id)
 
     def end_cell(self, _result: object) -> None:
         self.results.forget()

@@ -14,7 +14,8 @@ const LONGEST_LISTED = 10_000;
 function levelsOf(value) {
   /** @type {any[]} */
   const levels = [];
-  for (let level = value == null ? null : Object(value); level; level = Object.getPrototypeOf(level)) levels.push(level);
+  for (let level = value == null ? null : Object(value); level; level = Object.getPrototypeOf(level))
+    levels.push(level);
   return levels;
 }
 
@@ -28,7 +29,9 @@ function readQuietly(value, name) {
     .map((level) => Object.getOwnPropertyDescriptor(level, name))
     .find(Boolean);
   if (!property?.get) return property?.value;
-  const isNative = /^function (get )?\w+\(\) \{\s*\[native code\]/.test(Function.prototype.toString.call(property.get));
+  const isNative = /^function (get )?\w+\(\) \{\s*\[native code\]/.test(
+    Function.prototype.toString.call(property.get),
+  );
   return isNative ? property.get.call(value) : undefined;
 }
 
@@ -40,7 +43,9 @@ function namesOn(levels, typed) {
   /** @type {Map<string, string>} */
   const kinds = new Map();
   for (const level of levels) {
-    const size = ArrayBuffer.isView(level) ? level.byteLength : Object.getOwnPropertyDescriptor(level, "length")?.value;
+    const size = ArrayBuffer.isView(level)
+      ? level.byteLength
+      : Object.getOwnPropertyDescriptor(level, "length")?.value;
     for (const name of size > LONGEST_LISTED ? ["length"] : Object.getOwnPropertyNames(level).sort()) {
       if (!name.startsWith(typed) || kinds.has(name) || kinds.size === MOST_COMPLETIONS) continue;
       const isFunction = typeof Object.getOwnPropertyDescriptor(level, name)?.value === "function";

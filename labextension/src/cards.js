@@ -5,7 +5,12 @@ import { INotebookTracker } from "@jupyterlab/notebook";
 
 /** @typedef {import("@jupyterlab/notebook").NotebookPanel} Panel */
 /** @typedef {import("@jupyterlab/cells").ICodeCellModel} CodeCell */
-/** @typedef {{id: string, cell?: string, orphaned: [string, string][]}} Mark */
+/**
+ * @typedef {object} Mark
+ * @property {string} id
+ * @property {string} [cell]
+ * @property {[string, string][]} orphaned what to replace once the kernel has gone, the word "live" first
+ */
 
 // Has the kernel draw its cards again and list them. It fails where browser_magic was never loaded.
 const ROLL_CALL = "__import__('sys').modules['browser_magic.notebook'].roll_call()";
@@ -39,15 +44,23 @@ function* cardsIn(cells) {
  * @param {Panel} panel
  * @param {{data: any, metadata: any}} content
  * @param {Mark} mark
- * @param {boolean} isFirst false once the card has been shown here: if it is gone, the user cleared it
+ * @param {Set<string>} adopted the cards already drawn here: if one is gone, the user has cleared it
  */
-function redraw(panel, { data, metadata }, mark, isFirst) {
+function redraw(panel, { data, metadata }, mark, adopted) {
   const cells = codeCells(panel);
   const output = { output_type: "display_data", data, metadata };
   const cards = [...cardsIn(cells)].filter((card) => card.mark.id === mark.id);
   for (const { outputs, index } of cards) outputs.set(index, output);
-  // The notebook may not have been saved since the cell ran.
-  if (isFirst && !cards.length) cells.find((cell) => cell.id === mark.cell)?.outputs.add(output);
+
+  // If the notebook was not saved after the cell ran, it has the card of an earlier run, or none.
+  const cell = cells.find(({ id }) => id === mark.cell);
+  const isLive = data["text/plain"].startsWith(mark.orphaned[0][0]);
+  if (cell && isLive && !cards.length && !adopted.has(mark.id)) {
+    const earlier = [...cardsIn([cell])].find((card) => !adopted.has(card.mark.id));
+    if (earlier) cell.outputs.set(earlier.index, output);
+    else cell.outputs.add(output);
+  }
+  adopted.add(mark.id);
 }
 
 /**
@@ -87,8 +100,7 @@ async function follow(panel) {
     if (header.msg_type === "display_data") {
       if (/** @type {any} */ (parent_header).session === kernelOf(panel)?.clientId) native.add(mark.id);
     } else if (!native.has(mark.id)) {
-      redraw(panel, update, mark, !adopted.has(mark.id));
-      adopted.add(mark.id);
+      redraw(panel, update, mark, adopted);
     }
   });
   // A restart cancels the request, and the connection that follows makes another.

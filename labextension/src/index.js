@@ -1,4 +1,4 @@
-import { highlighting } from "./highlighting.js";
 import { liveCards } from "./cards.js";
+import { highlighting } from "./highlighting.js";
 
 export default [highlighting, liveCards];

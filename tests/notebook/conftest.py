@@ -19,9 +19,7 @@ def kernel(shared_kernel, site):
     yield shared_kernel
     shared_kernel.run("%bstop --all")
     shared_kernel.attempt("tab.close()")
-    shared_kernel.run(
-        "%reload_ext browser_magic\nfor _name in get_ipython().run_line_magic('who_ls', ''): del globals()[_name]"
-    )
+    shared_kernel.run("%reload_ext browser_magic\n_names = %who_ls\nfor _n in _names: del globals()[_n]")
 
 
 @pytest.fixture

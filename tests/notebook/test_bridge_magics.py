@@ -19,6 +19,7 @@ def test_an_answer_appears_under_the_bridges_cell(kernel):
     assert "{'ok': True, 'none': None, 'x': 1}" in card.text
     assert sender.outputs == []
     assert kernel.run("answer = %bsend --reply [x, false]\nanswer").text == "[1, False]"
+    assert kernel.run(r'%bsend --reply ["a\/b", "\ud83d\ude00", null]').text == "['a/b', '😀', None]"
 
 
 def test_messages_stream_in_while_other_cells_sleep_compute_and_capture(kernel):
@@ -111,7 +112,7 @@ def test_errors_and_logs_land_in_the_card(kernel):
 
 
 def test_wait_on_keep_save_and_inputs(kernel):
-    kernel.run("seen = []\ndef note(m):\n    seen.append(m); 1 / m")
+    kernel.run("seen = []\ndef note(m):\n    time.sleep(0.1); seen.append(m); 1 / (3 - m)")
     card = kernel.run(
         "%%bridge b --wait --on note --keep 2 --save out.jsonl -i n=4\nfor (let i = 0; i < n; i++) send(i)"
     )
@@ -177,3 +178,9 @@ def test_finally_runs_soon_after_the_kernel_is_killed(own_kernel, tab):
     killed = time.time()
     os.kill(own_kernel.manager.provisioner.pid, signal.SIGKILL)
     assert eventually(lambda: tab.eval("window.cleanedAt")) / 1000 - killed < 8 * UNIT
+
+
+def test_an_unnamed_cell_never_replaces_a_bridge_made_in_python(kernel):
+    kernel.run(f"mine = [tab.bridge({ECHO!r})]")
+    kernel.run(f"%%bridge\n{ECHO}")
+    assert kernel.run("mine[0].closed").text == "False"

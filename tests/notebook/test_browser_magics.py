@@ -37,6 +37,12 @@ def test_tabs_are_opened_chosen_and_closed(kernel, site):
     assert shop not in kernel.run("%browser").text
 
 
+def test_a_lone_surrogate_in_a_title_or_result_can_be_shown(kernel):
+    assert kernel.run("%jseval document.title = 'x\\ud83d'").text == "'x\ufffd'"
+    assert "x\ufffd" in eventually(lambda: "Test page" not in (row := current_row(kernel)) and row)
+    assert "x\ufffd" in kernel.run("%jseval --df [{title: document.title}]").html
+
+
 def test_attach_detach_attach(kernel, chrome):
     tab_id = kernel.run("print(tab.id)").text
     card = kernel.run("%%bridge\nfor await (const m of messages);")

@@ -132,7 +132,8 @@ def test_bad_input_gets_one_short_message_and_the_next_cell_works(kernel):
 def test_an_interrupt_stops_the_work_and_kept_helpers_go_on(kernel, site):
     site.add("/tick", {"n": 1})
     cell = kernel.start(
-        "%%jseval\nasync function get(q) { console.log('get', q); return (await fetch('/tick?' + q)).status }\n"
+        "%%jseval\n"
+        "async function get(q) { console.log('get', q); return (await fetch('/tick?' + q)).status }\n"
         "for (;;) { await get('loop'); await magic.sleep(5) }"
     )
     eventually(lambda: len(site.seen("/tick")) > 2)

@@ -23,7 +23,8 @@ def test_loading_is_light_and_reloading_leaks_nothing(own_kernel, chrome, tab):
         return [each for each in process.net_connections() if each.raddr and each.raddr.port == chrome.port]
 
     state = (
-        "print(sorted(t.name for t in threading.enumerate() if 'browser_magic' in t.name), len(ip.configurables),"
+        "print(sorted(t.name for t in threading.enumerate() if 'browser_magic' in t.name),"
+        "len(ip.configurables),"
         "[len(c) for c in (ip.Completer.custom_matchers, *ip.events.callbacks.values())])"
     )
     kernel.run("import sys, threading; ip = get_ipython()")
@@ -35,7 +36,8 @@ def test_loading_is_light_and_reloading_leaks_nothing(own_kernel, chrome, tab):
 
     for _ in range(2):
         card = kernel.run(
-            f"%%bridge b -t {tab.id} --on id\nfor await (const m of messages);\nwindow.ends = (window.ends ?? 0) + 1"
+            f"%%bridge b -t {tab.id} --on id\nfor await (const m of messages);\n"
+            "window.ends = (window.ends ?? 0) + 1"
         )
         kernel.run("%load_ext browser_magic")
         assert kernel.run("b.closed").text == "False"

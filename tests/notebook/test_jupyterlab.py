@@ -132,9 +132,8 @@ def test_the_quickstart_streams_completes_highlights_and_survives_a_reload(lab):
 
     lab.type_in_new_cell("%%jseval\nconst text = '$20 now $17'; [text, appAPI.subs")
     page.keyboard.press("Tab")
-    page.locator(".jp-Completer-item", has_text="subscribe").or_(lab.cell("appAPI.subscribe]")).or_(
-        lab.cell("[text, appAPI.subscribe")
-    ).first.wait_for()
+    page.locator(".jp-Completer-item", has_text="subscribe").click()
+    expect(lab.cell("const text")).to_contain_text("[text, appAPI.subscribe")
 
     def colour(source, word):
         token = lab.cell(source).locator(".cm-content").get_by_text(word, exact=True).first
@@ -145,11 +144,17 @@ def test_the_quickstart_streams_completes_highlights_and_survives_a_reload(lab):
     lab.photograph("quickstart")
 
     lab.command("docmanager:save")
+    # From here on the saved notebook is out of date: one bridge is started anew, and one ends.
+    lab.cell("%%bridge prices").locator(".cm-content").click()
+    lab.command("notebook:run-cell")
+    lab.cell("%bstop --all").locator(".cm-content").fill("%bstop sql")
+    lab.command("notebook:run-cell")
+    expect(lab.output("%%bridge sql")).to_contain_text("○ stopped", timeout=PATIENCE)
     page.reload()
     lab.wait_ready()
-    lab.cell("%%bridge prices").scroll_into_view_if_needed()
     lab.sees_prices_arrive()
     expect(lab.output("%%bridge prices").locator(".browser-magic")).to_have_count(1)
+    expect(lab.output("%%bridge sql")).to_contain_text("○ stopped", timeout=PATIENCE)
 
     page.evaluate("jupyterapp.shell.currentWidget.sessionContext.restartKernel()")
     expect(lab.output("%%bridge prices")).to_contain_text("not running", timeout=PATIENCE)
