@@ -76,7 +76,9 @@ class Evaluation(Run):
                     self._attend(progress)
                 self._attend(progress)
         except BaseException as error:
-            raise await asyncio.to_thread(self._stopped_by, error) from None
+            # Shielded, or a second cancel would withdraw the stop before a thread had taken it up.
+            stopping = asyncio.get_running_loop().run_in_executor(None, self._stopped_by, error)
+            raise await asyncio.shield(stopping) from None
         finally:
             self._leave()
         return self._result()
