@@ -7,7 +7,8 @@ import pytest
 
 import browser_magic as bm
 from browser_magic.backends.cdp import discover
-from tests.support import Chrome, Site, quiet_executable
+from browser_magic.waiting import Deadline
+from tests.support import UNIT, Chrome, Site, quiet_executable
 from tests.support.dialin import dialler, diallers  # noqa: F401
 
 
@@ -68,7 +69,8 @@ def browser(chrome):
 
 @pytest.fixture
 def tab(browser, site):
-    """A new tab on the site's blank page."""
+    """A new tab on the site's blank page. Cookies are shared between ports, so earlier tests' are cleared."""
+    browser._cdp.connection.root.call("Storage.clearCookies", Deadline(20 * UNIT))
     opened = browser.open(site.url)
     yield opened
     with contextlib.suppress(bm.BrowserMagicError):

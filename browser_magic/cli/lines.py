@@ -10,7 +10,7 @@ import threading
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from .. import settings
+from .. import fastjson, settings
 from ..bridge import Bridge
 from ..errors import BrowserMagicError, Closed, ScriptError, TransferError
 from ..stream import Stream
@@ -118,9 +118,7 @@ def read_messages(descriptor: int, send: Callable[[Any], object]) -> None:
 
 def _data_of(line: str) -> Any:
     try:
-        if not line.isascii():
-            line.encode()
-        event = json.loads(line)
+        event = fastjson.loads(line.encode())
     except UnicodeEncodeError:
         raise TransferError("it is not UTF-8.") from None
     except json.JSONDecodeError as error:
