@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import sys
 from collections.abc import Callable
 from typing import Self
 
@@ -21,16 +20,12 @@ Say = Callable[[str], None]
 _open: dict[Browser, None] = {}
 
 
-def _say_on_stderr(line: str) -> None:
-    print(line, file=sys.stderr, flush=True)
-
-
 def connect(
     endpoint: str | int | None = None,
     *,
     launch: bool = True,
     keep_awake: bool = True,
-    say: Say = _say_on_stderr,
+    say: Say = discover.say_on_stderr,
 ) -> Browser:
     """Attach to the browser at `endpoint`, or find one, or else (with `launch`) start one.
 
@@ -78,7 +73,17 @@ def launch(
     """Start a browser, visible where there is a display. A `detached` one has a port and outlives Python."""
     from .backends.cdp import launch
 
-    return Browser(launch.launch(headless=headless, profile=profile, detached=detached), keep_awake)
+    # A profile that is open on our own pipe has no port to attach to a second time.
+    for browser in _open:
+        if (
+            profile
+            and browser._piped_profile == profile
+            and not (browser.closed or detached or headless is False)
+        ):
+            return browser
+    browser = Browser(launch.launch(headless=headless, profile=profile, detached=detached), keep_awake)
+    browser._piped_profile = None if browser.endpoint else profile
+    return browser
 
 
 class Browser:
@@ -99,6 +104,7 @@ class Browser:
         self.preferences = Preferences()
         self._found = found
         self._pin = pin
+        self._piped_profile: str | None = None
         self._tabs: dict[Target, Tab] = {}
         self._table: list[Tab] | None = None
         self._keep_awake = keep_awake

@@ -9,4 +9,4 @@ fi
 sudo=$([ "$(id -u)" = 0 ] || echo sudo)
 echo "Installing Debian's $1 package." >&2
 $sudo apt-get update -qq
-$sudo env DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends "$1" >/dev/null
+$sudo env DEBIAN_FRONTEND=noninteractive apt-get install -qq "$1" >/dev/null

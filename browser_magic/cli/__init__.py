@@ -92,6 +92,8 @@ def cli() -> None:
 
 
 def main() -> None:
+    if None in (sys.stdin, sys.stdout):  # Or the browser's socket would be given its descriptor.
+        sys.exit("Error: stdin or stdout is closed. Redirect it to /dev/null instead.")
     # A request to end gets the same care as Ctrl-C: the script in the page is stopped and cleans up.
     for name in ("SIGTERM", "SIGHUP"):
         if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) == signal.SIG_DFL:

@@ -161,3 +161,10 @@ def test_the_end_of_the_page_is_reported(at, tab, site, reason):
             with contextlib.suppress(pychrome.PyChromeException):
                 tab.cdp.Page.crash(_timeout=0.1)
         assert (events(process.stdout.read()), process.wait()) == ([closed(reason)], 1)
+
+
+def test_a_killed_browser_is_reported(own_chrome):
+    with start("--port", own_chrome.port, "bridge", ECHO) as process:
+        assert next_events(process, 1) == [READY]
+        own_chrome.kill()
+        assert (events(process.stdout.read()), process.wait()) == ([closed("browser disconnected")], 1)

@@ -9,7 +9,7 @@ from cogapp import Cog
 
 from browser_magic.cli.options import Duration
 from tests.support import STAY_PRIVATE
-from tests.support.cli import run
+from tests.support.cli import PROGRAM, run
 
 
 @pytest.mark.parametrize(
@@ -57,6 +57,11 @@ def test_a_mistake_exits_1_with_its_cause_on_stderr(arguments, cause):
     assert (done.returncode, done.stdout) == (1, "")
     assert cause in done.stderr
     assert "Traceback" not in done.stderr
+
+
+def test_a_closed_stdin_is_refused():
+    done = subprocess.run(["sh", "-c", '"$0" bridge 1 <&-', PROGRAM], capture_output=True, text=True)
+    assert (done.returncode, done.stderr[:32]) == (1, "Error: stdin or stdout is closed")
 
 
 def main_after(code, *arguments):

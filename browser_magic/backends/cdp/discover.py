@@ -10,18 +10,8 @@ from pathlib import Path
 
 from ...errors import ConnectError
 from . import installed, launched
-from .dial import Found, Say, Unreachable, address, dial, parse
-
-__all__ = [
-    "ELSEWHERE",
-    "Found",
-    "Places",
-    "attach",
-    "debug_ports",
-    "default_places",
-    "find",
-    "pinned_endpoint",
-]
+from .dial import Found as Found
+from .dial import Say, Unreachable, address, dial, parse
 
 _START_ONE = (
     "Start one with `%browser launch` or `browser-magic launch`, or switch on "
@@ -52,11 +42,11 @@ def pinned_endpoint() -> str | None:
     return os.environ.get("BROWSER_MAGIC_ENDPOINT", "").strip() or None
 
 
-def _say_on_stderr(line: str) -> None:
+def say_on_stderr(line: str) -> None:
     print(line, file=sys.stderr, flush=True)
 
 
-def attach(endpoint: str | int, *, say: Say = _say_on_stderr) -> Found:
+def attach(endpoint: str | int, *, say: Say = say_on_stderr) -> Found:
     """Connect to a port, `host:port`, or an http(s) or ws(s) address."""
     return _attach(endpoint, say, "", "Check that the browser runs with --remote-debugging-port.")
 
@@ -71,7 +61,7 @@ def _attach(endpoint: str | int, say: Say, source: str, advice: str) -> Found:
         raise ConnectError("Could not attach to a browser.", [f"{place}: {why}"], advice) from None
 
 
-def find(*, say: Say = _say_on_stderr, places: Places | None = None) -> Found:
+def find(*, say: Say = say_on_stderr, places: Places | None = None) -> Found:
     """The first of: BROWSER_MAGIC_ENDPOINT, a browser we launched, the usual port, the everyday Chrome."""
     if pinned := pinned_endpoint():
         advice = "Start that browser, or unset BROWSER_MAGIC_ENDPOINT: no other is tried while it is set."

@@ -78,6 +78,8 @@ def launch(*, headless: bool | None = None, profile: str | None = None, detached
     except BaseException:
         keeper.abort()
         raise
+    finally:
+        keeper.log.close()
 
 
 def _rejoin_open(profile: str) -> Found | None:
@@ -142,13 +144,13 @@ class _Keeper:
 
     def __init__(self, mode: str, leftovers: list[Path], command: list[str]) -> None:
         self._program = command[0]
-        self._log = tempfile.TemporaryFile("a+b")  # noqa: SIM115
+        self.log = tempfile.TemporaryFile("a+b")  # noqa: SIM115
         keeper = [sys.executable, "-I", "-S", str(Path(__file__).with_name("keeper.py"))]
         self.process = subprocess.Popen(
             [*keeper, mode, os.pathsep.join(map(str, leftovers)), *command],
             stdin=subprocess.DEVNULL if mode == "free" else subprocess.PIPE,
             stdout=subprocess.PIPE if mode == "pipe" else subprocess.DEVNULL,
-            stderr=self._log,
+            stderr=self.log,
             bufsize=0,
             start_new_session=True,
             creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
@@ -174,7 +176,6 @@ class _Keeper:
             with contextlib.suppress(BrokenPipeError):
                 to_browser.write(b'{"id":0,"method":"Browser.getVersion"}\0')
             self._wait_until(answered)
-            self._log.close()
             return PipeTransport(os.dup(from_browser.fileno()), os.dup(to_browser.fileno()))
 
     def wait_for_port(self) -> str:
@@ -192,8 +193,8 @@ class _Keeper:
                 raise self.failure(f"did not start within {START_SECONDS:g} s")
 
     def _output(self) -> str:
-        self._log.seek(0)
-        return self._log.read().decode(errors="replace")
+        self.log.seek(0)
+        return self.log.read().decode(errors="replace")
 
     def failure(self, what: str) -> ConnectError:
         said = [line[:300] for line in self._output().splitlines() if line.strip()]
@@ -210,6 +211,5 @@ class _Keeper:
                 with contextlib.suppress(ProcessLookupError):
                     os.killpg(self.process.pid, signal.SIGKILL)
             self.process.kill()
-        self._log.close()
         if self.process.stdin:
             self.process.stdin.close()

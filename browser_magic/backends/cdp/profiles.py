@@ -26,13 +26,14 @@ def folder_of(name: str) -> Path:
 def holder(folder: Path) -> int | None:
     """The id of the process on this machine that has the profile open. Windows does not tell."""
     try:
-        host, _, process = os.readlink(folder / "SingletonLock").rpartition("-")
-        if host == socket.gethostname():
-            os.kill(int(process), 0)
-            return int(process)
+        process = int(os.readlink(folder / "SingletonLock").rpartition("-")[2])
+        # The lock outlives a crash or a reboot, after which its id may be any process's.
+        with socket.socket(socket.AF_UNIX) as probe:
+            probe.settimeout(1)
+            probe.connect(os.readlink(folder / "SingletonSocket"))
     except (OSError, ValueError):
-        pass
-    return None
+        return None
+    return process
 
 
 def forget_tabs(folder: Path) -> None:

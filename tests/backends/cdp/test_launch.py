@@ -3,6 +3,7 @@ import os
 import re
 import shutil
 import signal
+import socket
 import stat
 import subprocess
 import sys
@@ -128,11 +129,21 @@ def test_a_detached_browser_runs_until_its_process_is_ended(scratch):
     eventually(lambda: not (browsers(scratch) or temporary_profiles(scratch) or launched.names()))
 
 
-def test_a_profile_that_is_open_on_a_pipe_cannot_be_shared(monkeypatch):
+def test_a_profile_that_is_open_on_a_pipe_is_for_its_own_process_only(monkeypatch):
     monkeypatch.setattr(launch, "PROFILE_SECONDS", 0)
     with bm.launch(headless=True, profile="work") as browser:
         with pytest.raises(bm.ConnectError, match="'work' is open in a browser that has no debugging port"):
             launch.launch(headless=True, profile="work")
+        assert bm.launch(profile="work") is browser
+        assert browser.tab().eval("1") == 1
+
+
+def test_a_lock_from_before_a_reboot_is_no_obstacle(home):
+    folder = home / "profiles" / "work"
+    folder.mkdir(parents=True)
+    (folder / "SingletonLock").symlink_to(f"{socket.gethostname()}-{os.getpid()}")
+    (folder / "SingletonSocket").symlink_to(folder / "gone")
+    with bm.launch(profile="work") as browser:
         assert browser.tab().eval("1") == 1
 
 
