@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import base64
+import gzip
 import json
 from collections.abc import Sequence
-from urllib.parse import quote
 
 from ..backends.hub_client import HubAddress, checked_name
 from ..errors import BrowserMagicError
@@ -36,8 +37,12 @@ def snippet(name: str, expose: str | Sequence[str] = (), full: bool = False, por
 
 
 def bookmarklet(script: str) -> str:
+    """`script` as a javascript: URL, compressed because Firefox keeps no bookmark over 65,536 characters."""
+    data = base64.b64encode(gzip.compress(script.encode(), mtime=0)).decode()
+    stream = f"new(Blob)([Uint8Array.from(atob('{data}'),c=>c.charCodeAt())]).stream()"
+    text = f"new(Response)({stream}.pipeThrough(new(DecompressionStream)('gzip'))).text()"
     # Without `void`, the browser would show the script's value in place of the page.
-    return "javascript:" + quote(f"void {script}", safe="(){}[];,=:.!*'$+-/")
+    return f"javascript:void({text}.then(eval).then(d=>d.connected).catch(e=>alert(e.message)))"
 
 
 def connect_script(port: int) -> str:
@@ -48,4 +53,5 @@ def connect_script(port: int) -> str:
 
 def _script(last: str) -> str:
     """An expression. Its name is how the runtime's own frames are kept out of a script's stack."""
-    return f"(() => {{\n{bundle('dialin')}{last}\n//# sourceURL=browser-magic-runtime\n}})()"
+    body = f"{bundle('dialin')}{last}\n//# sourceURL=browser-magic-runtime"
+    return f"(() => {{ // browser_magic: connects this page to the hub on your machine.\n{body}\n}})()"

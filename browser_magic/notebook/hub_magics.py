@@ -92,13 +92,15 @@ def _instructions(name: str, expose: Sequence[str], full: bool) -> View:
     from ..hub.snippet import bookmarklet, snippet
 
     def box(label: str, text: str) -> object:
-        style = f"{MONO};border:{RULE};padding:4px 8px;margin:2px 0 8px;height:1.4em;overflow:hidden"
+        style = (
+            f"{MONO};border:{RULE};padding:0 8px;margin:2px 0 8px;height:2em;line-height:2em;overflow:hidden"
+        )
         return tag("div", label, tag("pre", text, style=f"{style};user-select:all;white-space:pre"))
 
     script = snippet(name, expose, full)
     flags = ["--full"] if full else ["--expose", ",".join(expose)] if expose else []
     shell_command = shlex.join(["browser-magic", "snippet", name, *flags])
-    sees = "everything" if full else ", ".join(["the standard built-ins", *expose])
+    sees = "everything" if full else f"the standard built-ins and {', '.join(expose) or 'nothing else'}"
     ending = f"The tab is then -t {shlex.quote(name)}, and scripts there see {sees}."
     return View(
         f"Paste the output of `{shell_command}` into the page's console.\n{ending}",

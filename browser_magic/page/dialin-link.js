@@ -1,5 +1,5 @@
 // The page's half of the dial-in backend: one socket and one runtime. backends/dialin/frames.py has the frames.
-import { NativePromise, parseJson, quoteJson, startTimer } from "./builtins.js";
+import { NativePromise, parseJson, quoteJson } from "./builtins.js";
 import { joinParts, sizeOfPart } from "./payload.js";
 import { createRuntime } from "./runtime.js";
 
@@ -8,6 +8,7 @@ import { createRuntime } from "./runtime.js";
 
 const LINK_PIECE_BYTES = 1 << 19;
 const LINK_SMALL_BYTES = 1 << 16;
+const WITHDRAWN = "";
 const CLOSE_NAVIGATED = 4000;
 const CLOSE_TAB_CLOSED = 4001;
 
@@ -19,16 +20,17 @@ const linkDecoder = new TextDecoder("utf-8", { ignoreBOM: true });
 
 /**
  * Rejects if the page's CSP forbids compiling.
- * What a script from another origin compiles, as /connect.js is, has its uncaught errors hidden from
- * listeners. A timer's string counts as the page's own code, so the compiling is handed to one.
+ * Compiled code inherits the standing of the script that compiled it. From another origin, as /connect.js is,
+ * or from a console, its uncaught errors would be hidden and `import()` would fail. So the compiler is made
+ * with no script of ours as its caller: Firefox needs the promise for that, and Chrome the timer.
  */
 export async function prepareCompiler() {
-  evaluateGlobally("0");
   const type = `browser-magic-${Math.random()}`;
+  const handOver = `dispatchEvent(new CustomEvent("${type}", {detail: (run => code => run(code))(eval)}))`;
   /** @type {any} */
-  const handed = await new NativePromise((resolve) => {
+  const handed = await new NativePromise((resolve, reject) => {
     addEventListener(type, resolve, { once: true });
-    startTimer(`dispatchEvent(new CustomEvent("${type}", {detail: (run => code => run(code))(eval)}))`);
+    NativePromise.resolve(`setTimeout('${handOver}')`).then(evaluateGlobally).catch(reject);
   });
   evaluateGlobally = handed.detail;
 }
@@ -130,9 +132,10 @@ function gatherMessages(take) {
       const { kind, body } = large;
       body.set(frame, large.filled);
       large.filled += frame.length;
-      if (large.filled < body.length) return;
+      const isWhole = large.filled === body.length;
+      if (!isWhole && frame.length === LINK_PIECE_BYTES) return;
       large = undefined;
-      return take(kind, body);
+      return take(isWhole ? kind : WITHDRAWN, body);
     }
     const kind = String.fromCharCode(frame[0]);
     // A copy, as typed arrays in the packet need it to start at an aligned offset.
@@ -154,9 +157,10 @@ function obeyMessage(runtime, kind, body, isSafe) {
     if (kind === "B") runtime.receive(body);
     else if (kind === "T") runtime.receive(linkDecoder.decode(body));
     else if (kind === "C") checkBody(linkDecoder.decode(body));
-    else {
+    else if (kind !== WITHDRAWN) {
       const { source, strict, packet } = parseJson(linkDecoder.decode(body));
       if (isSafe) checkIsOneExpression(source);
+      if (isSafe) checkHasNoImport(source);
       runtime.receive(packet, compileFactory(source, strict || isSafe));
     }
     return "";
@@ -185,6 +189,19 @@ function compileFactory(source, strict) {
  */
 function checkIsOneExpression(source) {
   new Function(`[${source}\n]`);
+}
+
+/**
+ * `import()` is syntax, which no scope can withhold. Spelt with an escape, the word means the same in a
+ * string or as a property, and is an error as a keyword.
+ * @param {string} source
+ */
+function checkHasNoImport(source) {
+  try {
+    if (source.includes("import")) checkIsOneExpression(source.replaceAll("import", "imp\\u006frt"));
+  } catch {
+    throw new ReferenceError("import() is not available in safe mode.");
+  }
 }
 
 /**

@@ -140,14 +140,15 @@ def test_listen_lasts_for_its_duration_or_until_closed(client):
             use()
 
 
-def test_a_forgotten_client_leaves_no_thread_or_socket(client):
+def test_a_forgotten_client_leaves_no_thread_or_socket():
     def resources():
         return threading.active_count(), psutil.Process().num_fds()
 
     before = resources()
-    bm.Bus("brief").send("bob", "t")
+    for _ in range(40):  # Enough to stand out from what the shared browsers open meanwhile.
+        bm.Bus("brief").send("bob", "t")
     gc.collect()
-    eventually(lambda: all(now <= then for now, then in zip(resources(), before, strict=True)))
+    eventually(lambda: all(now < then + 20 for now, then in zip(resources(), before, strict=True)))
 
 
 @pytest.mark.parametrize(

@@ -14,7 +14,7 @@ def test_serve_shows_a_snippet_that_connects_and_never_the_control_token(kernel)
     assert bookmarklet.startswith("javascript:void")
     pasted = f"window.appAPI = {{n: 7}}; {script}.connected"
     kernel.run(f"tab.cdp.Runtime.evaluate(expression={pasted!r}, awaitPromise=True)")
-    assert re.search(r"\bapp +Test page", kernel.run("%browser").text)
+    assert re.search(r"\bapp: Test page", kernel.run("%browser").text)
     assert kernel.run("%jseval -t app appAPI.n").text == "7"
     assert "safe mode" in kernel.attempt("%jseval -t app document.title").text
 

@@ -1,7 +1,6 @@
 """A page's side of dialling in, in Chromium and in Firefox."""
 
 import json
-from urllib.parse import unquote
 
 import pytest
 
@@ -31,7 +30,7 @@ def test_the_snippet_and_its_bookmarklet_need_nothing_else(dialler, site):
         tab = dialler.tab(name)
         assert tab.eval("appAPI.add(1, 2)") == 3
     link = bookmarklet(bm.snippet("marked", full=True))
-    assert unquote(link).startswith("javascript:void ")
+    assert len(link) < 65_536  # Firefox keeps no longer bookmark.
     html = f'<title>Kept</title><a href="{link}"></a><script>document.links[0].click()</script>'
     with dialler.window(site.add("/marked", html)):
         assert dialler.tab("marked").eval("[document.title, typeof browserMagic]") == ["Kept", "undefined"]
@@ -53,9 +52,10 @@ def test_safe_mode_shows_the_built_ins_and_what_is_exposed_only(dialler, site):
             "secret",
         ]
         calls = ["fetch('/')", "eval('1')", "Function('')", "magic.fetch('/')", "magic.click('a')"]
-        for code in [*(f"{name}.x" for name in withheld), *calls, "leak = 1"]:
+        for code in [*(f"{name}.x" for name in withheld), *calls, "leak = 1", "import('/m.js')"]:
             with pytest.raises(bm.ScriptError, match="safe mode"):
                 tab.eval(code)
+        assert tab.eval("const important = {import: 'import(x)'}; important.import") == "import(x)"
         with tab.bridge("for await (const m of messages) magic.reply([m, typeof document])") as bridge:
             assert bridge.ask(1, WAIT) == [1, "undefined"]
         for tool in (lambda: tab.fetch("/"), lambda: tab.html("body"), tab.inspect):

@@ -1,7 +1,8 @@
 """The frames on a link's socket. page/dialin-link.js is the other end; the hub only relays.
 
 A message is one frame, whose first byte is its kind. A large one is announced by a `LARGE` frame and
-follows in bare pieces. An empty frame, which only the hub sends, says that the next is the link's reason.
+follows in bare pieces; a short piece before its end withdraws it.
+An empty frame, which only the hub sends, says that the next is the link's reason.
 """
 
 from __future__ import annotations

@@ -38,14 +38,17 @@ class DialLink(Link):
         self._lock = threading.Lock()
         self._calls: deque[Future[None]] = deque()
         self._answered = Signal()
-        self._outbox: SimpleQueue[tuple[bytes, bytes | bytearray] | None] = SimpleQueue()
+        self._outbox: SimpleQueue[tuple[bytes, bytes | bytearray, int] | None] = SimpleQueue()
         self._cut_off: set[int] = set()
+        self._abandoned: set[int] = set()
         _links.add(self)
         threading.Thread(target=self._read, name="browser_magic dial-in reader", daemon=True).start()
         threading.Thread(target=self._write, name="browser_magic dial-in writer", daemon=True).start()
 
     def send(self, packet: Packet, run: int = 0) -> Future[None]:
-        return self._call(TEXT, packet.encode()) if isinstance(packet, str) else self._call(BYTES, packet)
+        if isinstance(packet, str):
+            return self._call(TEXT, packet.encode(), run)
+        return self._call(BYTES, packet, run)
 
     def define(self, source: str, strict: bool, packet: str) -> Future[None]:
         return self._call(DEFINE, json.dumps({"source": source, "strict": strict, "packet": packet}).encode())
@@ -59,16 +62,20 @@ class DialLink(Link):
         if not self._calls:
             self._transport.close()
 
+    def abandon(self, run: int) -> None:
+        if self._calls:
+            self._abandoned.add(run)
+
     def free(self, is_ours: Callable[[list[str]], bool], inside_call: bool) -> str:
         probe = self.check_syntax("")
-        if self._answered.wait(probe.done, Deadline(_BUSY_SECONDS)):
+        if self._answered.wait(probe.done, Deadline(_BUSY_SECONDS)) or self.transfer:
             return ""
         return (
             "The page is busy or has a dialog open, and code in a dialled-in tab cannot be terminated. "
             "If a loop is spinning, stop it in the browser or close the tab."
         )
 
-    def _call(self, kind: bytes, body: bytes | bytearray) -> Future[None]:
+    def _call(self, kind: bytes, body: bytes | bytearray, run: int = 0) -> Future[None]:
         future: Future[None] = Future()
         with self._lock:
             if self._reason:
@@ -80,7 +87,7 @@ class DialLink(Link):
                 with contextlib.suppress(OSError):  # The reader reports the end.
                     self._transport.send(kind + body)
             else:
-                self._outbox.put((kind, body))
+                self._outbox.put((kind, body, run))
         return future
 
     def _write(self) -> None:
@@ -90,12 +97,15 @@ class DialLink(Link):
                 del message
         self._transport.close()
 
-    def _put(self, kind: bytes, body: bytes | bytearray) -> None:
+    def _put(self, kind: bytes, body: bytes | bytearray, run: int) -> None:
         if len(body) < PIECE_BYTES:
             self._transport.send(kind + body)
             return
         self._transport.send(LARGE + json.dumps({"kind": kind.decode(), "size": len(body)}).encode())
         for start in range(0, len(body), PIECE_BYTES):
+            if run in self._abandoned and len(body) - start > 1:
+                self._transport.send(b"-")
+                break
             self.transfer = start, len(body)
             self._transport.send(bytes(body[start : start + PIECE_BYTES]))
         self.transfer = None

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Callable
+from pathlib import Path
 from urllib.parse import urlencode
 
 from ...errors import Closed, ConnectError
@@ -22,14 +23,16 @@ class DialledIn:
 
     def __init__(self) -> None:
         self.closed = False
-        self._file = hub_file()
+        self._file: Path | None = None
+        with contextlib.suppress(OSError):  # Attaching to a browser needs no home folder.
+            self._file = hub_file()
         self._known: dict[str, DialTab] = {}
 
     def tabs(self) -> list[DialTab]:
         """None if there is no hub."""
         try:
             described = _described(self._hub())
-        except ConnectError:
+        except (ConnectError, OSError):
             return []
         for name, description in described.items():
             self._known.setdefault(name, DialTab(name, self._hub)).last_seen = description

@@ -46,3 +46,10 @@ def test_cells_do_not_move_to_another_tab_while_the_current_one_is_away(dialler,
         eventually(lambda: len(browser.tabs()) == 1)
         with pytest.raises(bm.Closed, match="no longer dialled in"):
             browser.tab().eval("1")
+
+
+def test_a_home_that_cannot_be_made_means_no_hub(dialler, chrome, tmp_path, monkeypatch):
+    (tmp_path / "file").touch()
+    monkeypatch.setenv("BROWSER_MAGIC_HOME", str(tmp_path / "file/home"))
+    with bm.connect(chrome.endpoint) as browser:
+        assert {tab.name for tab in browser.tabs()} == {None}
