@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import importlib
 import os
-import signal
 import sys
 
 import click
 
 from ..errors import BrowserMagicError, ScriptError
+from . import interrupts
 from .options import Shared, shared_options
 from .output import complain
 
@@ -94,10 +94,7 @@ def cli() -> None:
 def main() -> None:
     if None in (sys.stdin, sys.stdout):  # Or the browser's socket would be given its descriptor.
         sys.exit("Error: stdin or stdout is closed. Redirect it to /dev/null instead.")
-    # A request to end gets the same care as Ctrl-C: the script in the page is stopped and cleans up.
-    for name in ("SIGTERM", "SIGHUP"):
-        if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) == signal.SIG_DFL:
-            signal.signal(getattr(signal, name), signal.default_int_handler)
+    interrupts.install()
     sys.exit(_run())
 
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import json
 import select
-import signal
 import threading
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -16,6 +15,7 @@ from ..errors import BrowserMagicError, Closed, ScriptError, TransferError
 from ..stream import Stream
 from ..values import to_json
 from ..waiting import Deadline
+from . import interrupts
 from .output import complain, say, say_console, write
 
 _END_OF_INPUT = object()
@@ -29,7 +29,9 @@ def converse(start: Callable[[], Bridge], timeout: float | None) -> int:
     except ScriptError as error:
         write(_error_line(error) + _closed_line("script error"))
         raise
-    with bridge, _stopping_on_signals(bridge):
+    with bridge:
+        # An exception could tear a line, and lose the messages that are still to be written.
+        interrupts.divert_next(lambda: _in_background(bridge.close))
         write(b'{"type":"ready"}\n')
         _in_background(_take_input, bridge)
         _in_background(_stop_when_unread, bridge)
@@ -131,27 +133,6 @@ def _data_of(line: str) -> Any:
     if kind != "message" or "data" not in event:
         raise TransferError('write it as {"data": VALUE} or {"type": "close"}.')
     return event["data"]
-
-
-@contextlib.contextmanager
-def _stopping_on_signals(bridge: Bridge) -> Iterator[None]:
-    """The first signal stops the script but raises nothing, which could tear a line. A second one raises."""
-    numbers = [each for each in signal.Signals if signal.getsignal(each) is signal.default_int_handler]
-
-    def restore() -> None:
-        for number in numbers:
-            signal.signal(number, signal.default_int_handler)
-
-    def stop(*_: object) -> None:
-        restore()
-        _in_background(bridge.close)
-
-    for number in numbers:
-        signal.signal(number, stop)
-    try:
-        yield
-    finally:
-        restore()
 
 
 def _stop_when_unread(bridge: Bridge) -> None:

@@ -133,6 +133,21 @@ def test_an_interrupt_lets_the_script_clean_up(at, interrupt):
         assert (process.stderr.read(), process.wait()) == ("", 1)
 
 
+def test_a_signal_and_its_echo_count_once_and_a_later_one_ends_a_stuck_writer(at, tab):
+    code = "send('x'.repeat(1e6)); for await (const m of messages); window.cleaned = true"
+    for reads_on in (True, False):
+        with start(*at, "bridge", code) as process:
+            assert next_events(process, 1) == [READY]
+            process.send_signal(signal.SIGINT)
+            process.send_signal(signal.SIGTERM)
+            eventually(lambda: tab.eval("window.cleaned && delete window.cleaned"))
+            if reads_on:
+                assert events(process.stdout.read()) == [message("x" * 10**6), closed("stopped")]
+            else:
+                eventually(lambda: process.terminate() or process.poll() is not None)
+            assert process.stderr.read() == ""
+
+
 @pytest.mark.parametrize("noise", ["", "setInterval(() => send('x'.repeat(1e4)));"])
 def test_a_closed_stdout_stops_a_quiet_or_a_busy_script(at, tab, noise):
     with start(*at, "bridge", noise + CLEANS_UP) as process:
