@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import logging
 import sys
 import time
 import urllib.request
@@ -16,7 +17,7 @@ class Pychrome:
         import wsaccel  # noqa: F401
 
         self.tab = pychrome.Tab(**_first_tab(stage))
-        self.tab._recv_th._invoke_excepthook = lambda _: None  # Its reader ends in a traceback.
+        logging.getLogger("pychrome").setLevel(logging.CRITICAL)  # Its reader ends in a traceback.
         self.tab.start()
         _load(self, stage, lambda: self.tab.Page.navigate(url=stage.site.url))
         self.window = self.tab.Runtime.evaluate(expression="window")["result"]["objectId"]

@@ -34,9 +34,7 @@ def test_a_number_never_slides_to_another_tab(own_chrome, site):
 
 
 def test_wait_lasts_through_a_sign_in_page(browser, tab, site):
-    home = site.add(
-        "/home", "<script>setTimeout(() => document.body.innerHTML = '<b id=app>', 50)</script><body>"
-    )
+    home = site.add("/home", "<body><script>setTimeout(() => document.body.id = 'app', 50)</script>")
     tab.goto(site.add("/login", f"<script>setTimeout(() => location = '{home}', 50)</script>"), wait="#app")
     assert tab.url == home
     with pytest.raises(bm.Timeout, match=r"landed on .*/stuck") as caught:
@@ -59,7 +57,8 @@ def test_frames_on_this_site_on_another_and_nested(tab, site):
     site.add("/inner", "<p>inner")
     site.add("/outer", f"<iframe src='{site.third_url.rstrip('/')}/inner'></iframe>")
     site.add("/near", "<p>near")
-    frames = f"<iframe name=near src=/near></iframe><iframe id=far src='{site.other_url.rstrip('/')}/outer'></iframe>"
+    outer = f"{site.other_url.rstrip('/')}/outer"
+    frames = f"<iframe name=near src=/near></iframe><iframe id=far src='{outer}'></iframe>"
     tab.goto(site.add("/framed", frames))
     inner = tab.frame("/inner")
     assert inner.eval("location.href") == inner.url == f"{site.third_url.rstrip('/')}/inner"

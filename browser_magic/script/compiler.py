@@ -21,6 +21,7 @@ from .survey import (
     FUNCTIONS,
     Survey,
     children_of,
+    end_of,
     field,
     first_error,
     names_bound_by,
@@ -56,6 +57,7 @@ class Script:
     declared: tuple[str, ...] = ()
     probed: tuple[str, ...] = ()
     may_spin_later: bool = False
+    imports: bool = False
     sending: Sending = Sending()  # noqa: RUF009
     error_line: int | None = None
 
@@ -111,6 +113,7 @@ def _compile(code: str, bridge: bool) -> Script:
         () if bridge else tuple(declared),
         tuple({text_of(field(node, "argument")) for node in _typeof_checks(survey)}),
         loops and (_GUARD in parameters or survey.has(*FUNCTIONS, "for_in_statement")),
+        survey.has("import"),
         how_it_sends(survey) if bridge else Sending(),
     )
 
@@ -136,7 +139,7 @@ class _Splices:
         self._edits: list[tuple[int, int, int, int, int, str]] = []
 
     def wrap(self, node: Node, before: str, after: str) -> None:
-        start, end, turn = node.start_byte, node.end_byte, len(self._edits)
+        start, end, turn = node.start_byte, end_of(node), len(self._edits)
         self._edits += (start, 1, -end, turn, start, before), (end, 0, -start, -turn, end, after)
 
     def replace(self, node: Node, text: str) -> None:

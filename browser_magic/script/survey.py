@@ -40,6 +40,13 @@ def children_of(node: Node) -> list[Node]:
     return [child for child in node.named_children if not child.is_extra and child.type != "empty_statement"]
 
 
+def end_of(node: Node) -> int:
+    """Where its code ends. A statement with no semicolon also takes in the comment after it."""
+    while node.child_count and (code := [child for child in node.children if not child.is_extra]):
+        node = code[-1]
+    return node.end_byte
+
+
 def names_bound_by(pattern: Node) -> Iterator[str]:
     if pattern.type in ("identifier", "shorthand_property_identifier_pattern"):
         yield text_of(pattern)

@@ -6,7 +6,8 @@ from collections.abc import Callable, Sequence
 from datetime import UTC, tzinfo
 from typing import Any
 
-from .. import fastjson
+from .. import fastjson, settings
+from ..errors import TransferError
 from . import columns
 from .dates import from_milliseconds, zone_named
 from .payload import Buffer, Opaque, Payload, with_headroom
@@ -19,12 +20,20 @@ _TAG = b'{"$":'
 
 def decode(payload: Payload, *, keep_columns: bool = False) -> Any:
     """The value. With `keep_columns`, a long array at its top, or one key down, stays a `Column`."""
-    return with_headroom(_decode, payload, keep_columns)
+    return _refusing_nonsense(_decode, payload, keep_columns)
 
 
 def decode_batch(payload: Payload) -> list[Any]:
     """The values of a JSON array whose elements were encoded one by one."""
-    return with_headroom(_decode_batch, payload)
+    values: list[Any] = _refusing_nonsense(_decode_batch, payload)
+    return values
+
+
+def _refusing_nonsense(walk: Callable[..., Any], *arguments: object) -> Any:
+    try:
+        return with_headroom(walk, *arguments)
+    except (ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError) as error:
+        raise TransferError(f"A value arrived damaged: {error!r:.200}.") from None
 
 
 def _decode(payload: Payload, keep_columns: bool) -> Any:
@@ -132,6 +141,8 @@ class _Reviver:
 
     def _containers(self, node: Node) -> columns.Column:
         count, first = node["count"], len(self._numbered)
+        if len(self._numbered) + count > settings.MAX_ITEMS:
+            raise ValueError("too many items")
         column: columns.Containers
         if node["kind"] == "rows":
             widths, order = (self._view(node[name]) if name in node else None for name in ("widths", "order"))

@@ -41,6 +41,7 @@ VALUES = {
     "const got = []; for await (const x of (async function* () { yield 1 })()) got.push(x); got": [1],
     "const {setTimeout: later} = window; await new Promise(done => later(() => done(1)))": 1,
     "function self() { return this === window } self()": True,
+    "for await (const e of [1]) 1 // no semicolon\n2": 2,
     "eval('1 + 1')": 2,
     "`${await 1}é🙂`": "1é🙂",
     "\ufeff#!/usr/bin/env node\r\n\r\n1 +\r\n1\r\n": 2,

@@ -11,7 +11,8 @@ from hypothesis import strategies as st
 
 import browser_magic as bm
 from browser_magic.values.tables import to_frame
-from tests.contract.test_values import DATES, FLOATS, INTEGERS, SCALARS, SEEDED, VALUES, copy_of, exactly
+from tests.contract.test_values import DATES, FLOATS, INTEGERS, SCALARS, VALUES, copy_of, exactly
+from tests.support.seeded import seeded
 
 COLUMNS = st.sampled_from([st.booleans(), INTEGERS, FLOATS, st.text(max_size=3), DATES, SCALARS, VALUES])
 
@@ -22,8 +23,10 @@ def cells(frame):
 
 @pytest.mark.parametrize("times", [1, 200])
 def test_column_types(page, times):
-    rows = """{id: 9007199254740993n, n: 1, gap: 1, flag: true, x: 0.5, text: '007', at: new Date(0), mix: 1, u: {a: {b: 1}}},
-        {id: 2n, n: 2, flag: null, x: 2, text: 'x\\ud83d', at: new Date(NaN), mix: 'one', u: null, late: [1]}"""
+    rows = """{id: 9007199254740993n, n: 1, gap: 1, flag: true, x: 0.5, text: '007',
+          at: new Date(0), mix: 1, u: {a: {b: 1}}},
+        {id: 2n, n: 2, flag: null, x: 2, text: 'x\\ud83d', at: new Date(NaN),
+          mix: 'one', u: null, late: [1]}"""
     frame = page.df(f"Array.from({{length: {times}}}, () => [{rows}]).flat()")
     assert cells(frame.head(2)) == [
         ["id", "n", "gap", "flag", "x", "text", "at", "mix", "u.a.b", "late"],
@@ -89,7 +92,7 @@ def tables(draw):
     return rows + draw(st.lists(st.dictionaries(st.sampled_from("abe"), SCALARS), max_size=1))
 
 
-@SEEDED
+@seeded(60)
 @given(tables())
 def test_columns_give_the_same_frame_as_rows(page, rows):
     with warnings.catch_warnings(action="ignore"):

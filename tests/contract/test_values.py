@@ -1,6 +1,6 @@
 import dataclasses
 import math
-from datetime import UTC, date, datetime, timedelta, timezone
+from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 from pathlib import PurePosixPath
 from uuid import UUID
@@ -8,15 +8,12 @@ from uuid import UUID
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import HealthCheck, given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 import browser_magic as bm
 from browser_magic import Opaque
-
-SEEDED = settings(
-    derandomize=True, database=None, deadline=None, max_examples=60, suppress_health_check=list(HealthCheck)
-)
+from tests.support.seeded import seeded
 
 TO_PYTHON = {
     "[null, undefined, , 1]": [None, None, None, 1],
@@ -46,8 +43,8 @@ TO_PYTHON = {
         *map(Opaque, ["Secret", "Math", "WeakMap"]),
         [Opaque("Promise")],
     ],
-    "[Object.assign(document.createElement('div'), {id: 'chart'}), function draw() {}, window, Symbol('s')]": [
-        *map(Opaque, ["div#chart", "function draw", "Window", "Symbol(s)"])
+    "[Object.assign(document.createElement('div'), {id: 'chart'}), function f() {}, window, Symbol('s')]": [
+        *map(Opaque, ["div#chart", "function f", "Window", "Symbol(s)"])
     ],
     "document.querySelectorAll('html')": [Opaque("html")],
     "({get bad() { throw new Error('no') }})": {"bad": Opaque("getter that threw Error: no")},
@@ -107,7 +104,8 @@ def test_shared_objects_and_cycles_stay_shared(page):
 
 def test_references_into_and_out_of_a_long_array(page):
     code = """const owner = {}, rows = Array.from({length: 300}, (_, i) => ({i, owner, tags: [i]}))
-        rows.forEach((row, i) => { row.next = rows[i + 1] ?? rows }); [rows, rows[7], rows[8].tags]"""
+        rows.forEach((row, i) => { row.next = rows[i + 1] ?? rows })
+        ;[rows, rows[7], rows[8].tags]"""
     rows, seventh, tags = page.eval(code)
     assert seventh is rows[7] is rows[6]["next"]
     assert (rows[-1]["next"] is rows, tags is rows[8]["tags"], rows[0]["owner"] is rows[1]["owner"]) == (
@@ -118,7 +116,8 @@ def test_references_into_and_out_of_a_long_array(page):
 
 def test_patched_built_ins_change_nothing(page):
     page.eval("""Array.prototype.toJSON = Object.prototype.toJSON = Date.prototype.toJSON = () => 'x'
-        JSON.stringify = JSON.parse = () => 'x'; Date.prototype.getTime = () => 0; window.Promise = class {}""")
+        JSON.stringify = JSON.parse = () => 'x'; Date.prototype.getTime = () => 0
+        window.Promise = class {}""")
     expected = [[1, 2], {"a": datetime.fromtimestamp(5, UTC)}]
     assert page.eval("await magic.sleep(1); [v, {a: new Date(5000)}]", {"v": [1, 2]}) == expected
     assert list(page.bridge("send([1, 2])")) == [[1, 2]]
@@ -142,7 +141,7 @@ def exactly(value):
         return "dict", [(key, exactly(item)) for key, item in value.items()]
     if isinstance(value, list):
         return list(map(exactly, value))
-    return repr(value.astimezone(timezone.utc) if isinstance(value, datetime) else value)  # noqa: UP017
+    return repr(value.astimezone(UTC) if isinstance(value, datetime) else value)
 
 
 def copy_of(value):
@@ -151,7 +150,7 @@ def copy_of(value):
     return list(map(copy_of, value)) if isinstance(value, list) else value
 
 
-@SEEDED
+@seeded(60)
 @given(
     st.lists(VALUES, min_size=1, max_size=3),
     st.sampled_from([1, 15, 16, 255, 256, 700]),

@@ -41,7 +41,7 @@ def test_whether_a_bridge_outlives_its_script(code, lingers):
         (f"{LOOP} {{ send(0); magic.reply(1) }}", False),
         (f"{LOOP} get(m).then(send)", False),
         (
-            f"async function tick() {{ send(await 0) }} await Promise.all([tick(), (async () => {{ {LOOP} send(m) }})()])",
+            f"async function a() {{ send(await 0) }} async function b() {{ {LOOP}; }} await all([a(), b()])",
             False,
         ),
     ],
