@@ -72,6 +72,8 @@ class Extension:
 
     def _add_view(self, class_name: str, draw: Callable[[Any], View]) -> None:
         def display(value: Any) -> None:
+            if not self.workspace.publisher:
+                print()  # A terminal has just written `Out[1]: `, which would shift a table's first line.
             self.workspace.show(draw(value))
 
         self._add_printer(class_name, display)

@@ -12,6 +12,7 @@ from markupsafe import Markup
 from .markup import MONO, MUTED, View, clip, line, muted, plural, stack, table, tag
 
 _LARGE = 3000
+_DEPTH = 20
 _ROWS = 10
 _COLUMNS = 12
 # How many entries of a container are listed, at each depth.
@@ -41,7 +42,7 @@ def _pieces(value: Any, width: int, depth: int) -> Iterator[str]:
             yield ", " if at else ""
             if is_dict:
                 yield f"{brief(key, width)}: "
-            yield from _pieces(item, width, depth + 1) if depth < 20 else "…"
+            yield from _pieces(item, width, depth + 1) if depth < _DEPTH else "…"
         yield "}" if is_dict else "]"
     elif isinstance(value, str | bytes):
         yield repr(value[:width])
@@ -79,7 +80,7 @@ def summary(value: Any) -> str:
 
 def outline(value: Any) -> View | None:
     """A view of a list, dict, text or bytes that is too large to print; None if it is small."""
-    if len(brief(value, _LARGE)) < _LARGE:
+    if len(brief(value, _LARGE)) < _LARGE and not _is_deep(value):
         return None
     footer = line(f"{size_of(value)}, abbreviated here; the value is whole", f"{MUTED};font-size:11px")
     if isinstance(value, str | bytes):
@@ -90,6 +91,12 @@ def outline(value: Any) -> View | None:
     shown = list(islice(_entries(value), _BRANCHES[0]))
     text = [f"{plain(key, 40)}: {summary(item)}" for key, item in shown] + ["…"] * (len(value) > len(shown))
     return stack(View("\n".join(text), tag("div", *_branches(value, 0), style=MONO)), footer)
+
+
+def _is_deep(value: Any, depth: int = 0) -> bool:
+    """Whether `brief` has cut it off, as it does a cycle. IPython's printer would run out of stack."""
+    items = _entries(value) if isinstance(value, dict | list) else ()
+    return any(depth == _DEPTH or _is_deep(item, depth + 1) for _, item in items)
 
 
 def _records(rows: list[dict[Any, Any]]) -> View:

@@ -132,7 +132,7 @@ def test_wait_on_keep_save_and_inputs(kernel):
 
 def test_a_callback_prints_under_its_bridge(kernel):
     card = kernel.run(f"%%bridge --on print\n{ECHO}")
-    sender = kernel.run("%bsend 'printed'\nbridge1.wait(1); time.sleep(0.3)")
+    sender = kernel.run("%bsend 'printed'\nbridge1.wait(1)")
     kernel.until(lambda: any(output.get("text") == "printed\n" for output in card.outputs))
     assert sender.outputs == []
 

@@ -162,6 +162,11 @@ def test_a_large_result_is_whole_but_shown_abbreviated(kernel, code, size):
     assert kernel.run("len(repr(_)) > 20_000").text == "True"
 
 
+def test_a_deep_or_circular_result_can_be_shown(kernel):
+    assert "list of 1 item" in kernel.run("%jseval let v = []; for (let i = 0; i < 490; i++) v = [v]; v").text
+    assert "dict of 1 key" in kernel.run("%jseval const c = {}; c.c = c; c").text
+
+
 def test_progress_is_drawn_in_the_cell_and_erased(kernel):
     cell = kernel.start(
         "import os\nfrom browser_magic.progress import Progress\nwith Progress() as p:\n"

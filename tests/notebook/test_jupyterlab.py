@@ -131,8 +131,16 @@ def test_the_quickstart_streams_completes_highlights_and_survives_a_reload(lab):
     expect(lab.output("time.sleep")).to_contain_text("KeyboardInterrupt", timeout=PATIENCE)
 
     lab.type_in_new_cell("%%jseval\nconst text = '$20 now $17'; [text, appAPI.subs")
-    page.keyboard.press("Tab")
-    page.locator(".jp-Completer-item", has_text="subscribe").click()
+    choice = page.locator(".jp-Completer-item", has_text="subscribe")
+
+    def offered():
+        """Tried again by `eventually`: a page that is slow to answer completes nothing."""
+        page.keyboard.press("Tab")
+        expect(choice).to_be_visible(timeout=PATIENCE / 10)
+        return True
+
+    eventually(offered)
+    choice.click()
     expect(lab.cell("const text")).to_contain_text("[text, appAPI.subscribe")
 
     def colour(source, word):
