@@ -1,7 +1,9 @@
 """Fixtures for every test. None of them can reach a browser, profile or hub that is the user's own."""
 
 import contextlib
+import shutil
 import socket
+import subprocess
 
 import pytest
 
@@ -53,6 +55,17 @@ def own_chrome():
     """A browser with one blank tab, which this test may kill."""
     with Chrome() as private:
         yield private
+
+
+@pytest.fixture
+def display(monkeypatch):
+    if not shutil.which("Xvfb"):
+        pytest.skip("needs Xvfb")
+    command = ["Xvfb", "-displayfd", "1", "-nolisten", "tcp"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as server:
+        monkeypatch.setenv("DISPLAY", f":{server.stdout.readline().strip()}")
+        yield
+        server.terminate()
 
 
 @pytest.fixture

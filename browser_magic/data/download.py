@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from typing import TYPE_CHECKING
 from urllib.parse import unquote_to_bytes
 
@@ -11,9 +12,8 @@ from ..backends.cdp.network.downloads import Begun, DownloadTap, Response
 from ..backends.cdp.targets import CdpFrame, CdpTab
 from ..errors import Closed, FetchError
 from ..progress import Progress
-from ..settings import MB
 from ..urls import public_url
-from ..waiting import Deadline, result_of
+from ..waiting import Deadline
 from . import bodies
 from .bodies import File
 from .tools import call_tool, hold
@@ -22,8 +22,6 @@ if TYPE_CHECKING:
     from ..frame import Frame
     from ..tab import Tab
 
-#: As base64 it has to fit in one reply, and Chrome never delivers those over 256 MiB.
-_MAX_BYTES = 180 * MB
 #: A page that a click led to may be one that says "your download will start shortly".
 _LANDING_SECONDS = 3.0
 
@@ -50,6 +48,9 @@ class Download:
                     lambda: not tap.events.empty(), Deadline(min(self._deadline.left, 0.25))
                 ):
                     self._check_time(click)
+                    if not self._frame.has_runtime:  # The user has gone on to the page with the button.
+                        with contextlib.suppress(Closed):
+                            call_tool(self._frame, "keepBlobs", self._deadline, key)
                     progress.update(
                         "Waiting for the download" + ("…" if click else ": start it in the browser.")
                     )
@@ -86,35 +87,22 @@ class Download:
 
     def _response(self, tap: DownloadTap, response: Response, clicked: bool) -> File | None:
         """The file, if it is one for certain. What may be one is kept until Chrome starts to save it."""
-        kind, disposition = (
-            response.headers.get(name, "") for name in ("content-type", "content-disposition")
-        )
         is_popup = response.frame in tap.popups
         is_top = is_popup or response.frame in (self._tab.id, self._frame.id)
-        is_attachment = bodies.is_attachment(disposition)
-        may_be_file = response.status < 300 and (is_attachment or "html" not in kind.lower())
         file = None
-        if may_be_file and (is_top or self._has_frame(response.frame)):
-            file = self._read(tap, response, kind, disposition)
-        result_of(tap.release(response), self._deadline, "the browser")
+        if not response.may_be_file:
+            if clicked and is_top and (error := _astray(response)):
+                self._astray = Deadline(_LANDING_SECONDS if response.status < 300 else 0), error
+        elif is_top or self._has_frame(response.frame):
+            labels = (response.headers.get(name, "") for name in ("content-type", "content-disposition"))
+            file = bodies.as_file(tap.read(response, self._deadline), response.url, *labels)
+        else:
+            tap.release(response)
         self._passed[response.url] = response, file
-        if clicked and is_top and not may_be_file and (error := _astray(response)):
-            self._astray = Deadline(_LANDING_SECONDS if response.status < 300 else 0), error
-        return file if is_attachment or is_popup else None
+        return file if response.is_attachment or is_popup else None
 
     def _has_frame(self, frame_id: str) -> bool:
         return any(info.id == frame_id for info in self._target.frames(self._deadline))
-
-    def _read(self, tap: DownloadTap, response: Response, kind: str, disposition: str) -> File:
-        size = response.headers.get("content-length", "")
-        if size.isdecimal() and int(size) > _MAX_BYTES:
-            raise FetchError(
-                f"The file is over {_MAX_BYTES // MB} MB, too large to catch. The browser saves it as usual.",
-                url=response.url,
-            )
-        reply = result_of(tap.body_of(response), self._deadline, "the download to end")
-        body = pybase64.b64decode(reply["body"]) if reply["base64Encoded"] else reply["body"].encode()
-        return bodies.as_file(body, response.url, kind, disposition)
 
     def _begun(self, begun: Begun, key: str) -> File:
         response, file = self._passed.get(begun.url.partition("#")[0], (None, None))

@@ -87,7 +87,7 @@ def _json_or_text(text: str) -> Any:
     return text
 
 
-def _outline(value: Any, show_values: bool, depth: int = 3) -> str:
+def _outline(value: Any, show_values: bool, depth: int = 4) -> str:
     if isinstance(value, dict):
         if not depth:
             return "{…}"

@@ -16,7 +16,7 @@ _SECRET_KEY = re.compile(
     rf"(?:^|[-_]|(?-i:(?<=[a-z])(?=[A-Z]))){_SECRET_NAME}$|^(?:token|sid)$", re.IGNORECASE
 )
 _SECRET_TEXT = re.compile(
-    r"eyJ[\w-]{8,}\.[\w-]{4,}\.[\w-]*"
+    r"(?<![\w-])eyJ[\w-]{8,}\.[\w-]{4,}\.[\w-]*"
     rf"|(?P<label>\bBearer |\b(?:{_SECRET_NAME}|token|sid)\\?[\"']?\s*[=:]\s*\\?[\"']?"
     r"(?:Bearer |Basic )?)[\w.~+/=%-]{6,}",
     re.IGNORECASE,

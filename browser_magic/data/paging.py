@@ -6,13 +6,12 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
-from urllib.parse import urljoin
 
 from ..errors import BrowserMagicError, FetchError
 from ..progress import Progress
 from . import paths
 from .masking import quoted
-from .request import Request
+from .request import Request, resolved
 
 _LINK = re.compile(r'<([^>]*)>((?:[^<"]|"[^"]*")*)')
 _REL = re.compile(r';\s*rel\s*=\s*(?:"([^"]*)"|([^\s;,]+))', re.IGNORECASE)
@@ -132,7 +131,7 @@ class Walk:
         self._home = self._home or page.asked
         self._visited.add((page.asked, request.body))
         following = self._following(request, page, records)
-        if following and (urljoin(page.asked, following.url), following.body) in self._visited:
+        if following and (resolved(following.url, page.asked), following.body) in self._visited:
             raise self._stuck(f"Page {self._pages} leads to a page that was already read")
         return following
 
@@ -153,7 +152,7 @@ class Walk:
             raise FetchError(
                 f"`{paging.next}` is not a URL. If it is a cursor, say where it goes with `param`."
             )
-        return self._first.moved(urljoin(page.url, onward), self._home)
+        return self._first.moved(resolved(onward, page.url), self._home)
 
     def _link(self, page: Page) -> str | None:
         if not page.link and page.filtered and self._pages == 1 and not self._is_complete():

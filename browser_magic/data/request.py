@@ -58,7 +58,7 @@ class Request:
                 f"Give a URL, or one item of a watch with no `like`; not a {type(target).__name__}."
             )
         else:
-            request = cls(target) if like is None else cls._resembling(like, target)
+            request = cls(resolved(target, "")) if like is None else cls._resembling(like, target)
         if json is not None or data is not None:
             request = request._with_body(json, data)
         elif request.body is None:
@@ -77,7 +77,7 @@ class Request:
             raise FetchError(
                 "Only an HTTP request that a watch caught can be borrowed, such as w.messages[-1]."
             )
-        url = urljoin(item.url, url)
+        url = resolved(url, item.url)
         if origin_of(url) != origin_of(item.url):
             raise FetchError(
                 f"The captured headers belong to {origin_of(item.url)}, so they are not sent to "
@@ -166,6 +166,15 @@ class Request:
         if bodies.media_type(self.headers.get("content-type", "")) != _FORM:
             raise FetchError("`data.…` names a field of a form, and this request has none.")
         return (self.body or b"").decode()
+
+
+def resolved(url: str, base: str) -> str:
+    """`url` made absolute, or as it is when `base` is empty."""
+    try:
+        urlsplit(url)
+    except ValueError:
+        raise FetchError("The URL is malformed. Check its host.") from None
+    return urljoin(base, url)
 
 
 def _mapping(value: Any, name: str) -> Mapping[str, Any]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -15,6 +16,9 @@ from .tools import call_tool, hold
 
 if TYPE_CHECKING:
     from ..tab import Tab
+
+#: Chrome gives no error for a tab that it cannot draw.
+_DRAWING_SECONDS = 60
 
 
 class Image(bytes):
@@ -33,27 +37,29 @@ class Image(bytes):
     def __repr__(self) -> str:
         return f"<Image {self.mime}, {len(self):,} bytes>"
 
+    __str__ = __repr__
+
 
 def capture(
     tab: Tab, selector: str | None, deadline: Deadline, *, full: bool, jpeg: bool, freeze: bool
 ) -> Image:
-    session = (
-        tab.over_cdp("screenshot", "Use tab.html, or open the page with %browser open.").documents().session
-    )
+    target = tab.over_cdp("screenshot", "Use tab.html, or open the page with %browser open.")
     if full and selector is not None:
-        raise TabError(
-            "A picture is of one element or of the whole page: give a selector or `full`, not both."
-        )
+        raise TabError("A picture is of one element or of the whole page: give a selector or `full`.")
     options: dict[str, Any] = {"format": "jpeg", "quality": 90} if jpeg else {"format": "png"}
-    with hold(tab) as key:
+    with hold(tab) as key, contextlib.ExitStack() as cleanup:
         box = call_tool(tab, "pose", deadline, key, selector, freeze)
+        session = target.new_session()
+        cleanup.callback(session.detach)
+        # A tab in the background draws nothing, so a screenshot of it never comes, unless it is being cast.
+        session.send("Page.enable")
+        session.send("Page.startScreencast", maxWidth=1, maxHeight=1)
         if box or full:
             layout = session.call("Page.getLayoutMetrics", deadline)
             box = box or layout["cssContentSize"]
             zoom = layout["cssVisualViewport"].get("zoom", 1)
-            options["clip"] = {side: box[side] * zoom for side in ("x", "y", "width", "height")} | {
-                "scale": 1
-            }
+            options["clip"] = {"scale": 1, **{at: box[at] * zoom for at in ("x", "y", "width", "height")}}
             # Only when it must be, since the page is resized for a moment.
             options["captureBeyondViewport"] = not box.get("fits")
-        return Image(pybase64.b64decode(session.call("Page.captureScreenshot", deadline, **options)["data"]))
+        patience = Deadline(_DRAWING_SECONDS) if deadline.seconds is None else deadline
+        return Image(pybase64.b64decode(session.call("Page.captureScreenshot", patience, **options)["data"]))

@@ -7,13 +7,14 @@ import secrets
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
-from ..errors import BrowserMagicError, ScriptError, TabError, Timeout
+from ..backends.cdp.targets import CdpFrame
+from ..errors import BrowserMagicError, Closed, ScriptError, TabError, Timeout
 from ..waiting import Deadline
 
 if TYPE_CHECKING:
     from ..frame import Frame
 
-_LET_GO_SECONDS = 2
+_BRIEF_SECONDS = 2
 
 
 def call_tool(frame: Frame, name: str, deadline: Deadline, *arguments: Any) -> Any:
@@ -23,6 +24,12 @@ def call_tool(frame: Frame, name: str, deadline: Deadline, *arguments: Any) -> A
     except ScriptError as error:
         if error.name == "TabError":
             raise TabError(error.message) from None
+        raise
+    except Closed as closed:
+        # A frame's document also ends when the frame is removed, and looking for its next one says so.
+        if closed.reason == "navigated" and isinstance(frame.target, CdpFrame):
+            with contextlib.suppress(Timeout):
+                frame.target.document(Deadline(_BRIEF_SECONDS))
         raise
     except Timeout as error:
         raise deadline.missed(
@@ -38,4 +45,4 @@ def hold(frame: Frame) -> Iterator[str]:
         yield key
     finally:
         with contextlib.suppress(BrowserMagicError):  # A page that has gone took the changes with it.
-            call_tool(frame, "letGo", Deadline(_LET_GO_SECONDS), key)
+            call_tool(frame, "letGo", Deadline(_BRIEF_SECONDS), key)

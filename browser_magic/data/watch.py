@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import pickle
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 from ..backends.cdp.network.exchange import Exchange
@@ -38,6 +39,7 @@ class Watch(Feed[Item]):
         target = tab.over_cdp("watch", "Subscribe in a bridge, or open the page with %browser open.")
         if not isinstance(pattern, str | None):
             raise FetchError(f"The pattern is part of a URL, as text; not a {type(pattern).__name__}.")
+        target.documents()  # Attaching is what keeps the tab awake in the background.
         session = target.new_session()
         try:
             super().__init__(tab, _decode, keep=keep, save=save)
@@ -48,14 +50,9 @@ class Watch(Feed[Item]):
             raise
 
     def df(self, items: str | None = None) -> Any:
-        """The records at the path `items` in every successful response; or else a row for each item."""
-        if items is None:
-            return self.frame.to_frame([_row(item) for item in self.messages])
-        records: list[Any] = []
-        for item in self.messages:
-            if item.is_message or (item.status or 500) < 300:
-                records += _records(item, items, records)
-        return self.frame.to_frame(records)
+        """The records at the path `items` in all that has it; or else a row for each item."""
+        rows = [_row(item) for item in self.messages] if items is None else _records(self.messages, items)
+        return self.frame.to_frame(rows)
 
     def on_traffic(self, exchanges: list[Exchange]) -> None:
         self._append(len(exchanges), pickle.dumps(exchanges))
@@ -83,14 +80,23 @@ def _row(item: Item) -> dict[str, Any]:
     return {f"_{name}" if name in fields else name: value for name, value in facts.items()} | fields
 
 
-def _records(item: Item, path: str, so_far: list[Any]) -> list[Any]:
-    place = public_url(item.url)
-    if item.missing:
-        raise FetchError(f"The body from {place} is missing: {item.missing}.", url=item.url, partial=so_far)
-    try:
-        return paths.records_at(item.data, path)
-    except FetchError as error:
-        advice = f"That answer is from {place}; a narrower pattern leaves it out."
-        raise FetchError(
-            f"{error} {advice}", url=item.url, status=item.status, body=item.data, partial=so_far
-        ) from None
+def _records(items: Iterable[Item], path: str) -> list[Any]:
+    """A watch also catches heartbeats and other queries, so it is no fault that some lack the path."""
+    records: list[Any] = []
+    sources: set[str] = set()
+    missing: list[Item] = []
+    latest = None
+    for item in items:
+        if not item.is_message and not 200 <= (item.status or 0) < 300:
+            continue
+        if item.missing:
+            missing.append(item)
+        elif (found := paths.find((latest := item).data, path)) is not None:
+            is_one = item.is_message and not isinstance(found, list)
+            records += [found] if is_one else paths.records_at(item.data, path)
+            sources.add(public_url(item.url))
+    for item in missing:
+        if not sources or public_url(item.url) in sources:
+            cause = f"A body from {public_url(item.url)} is missing: {item.missing}. `partial` has the rest."
+            raise FetchError(cause, url=item.url, status=item.status, partial=records)
+    return paths.records_at(latest.data, path) if latest and not sources else records

@@ -25,9 +25,7 @@ def _section(section: Section) -> View:
     heading = tag(
         "div", tag("b", title), " ", muted(len(rows) or "none"), style="margin-top:8px;font-size:13px"
     )
-    cells = [
-        html_row([clip(first, 100), *(muted(clip(cell, 120)) for cell in rest)]) for first, *rest in rows
-    ]
+    cells = [html_row([clip(first, 100), *(muted(clip(cell, 90)) for cell in rest)]) for first, *rest in rows]
     tables = [html_table(header, cells[:_ROWS], MONO)] if rows else []
     if rest := cells[_ROWS:]:
         tables.append(

@@ -28,6 +28,7 @@ const RETRIES_UNINVITED = 3;
 const LONGEST_RETRY_MS = 120_000;
 const SIGN_IN_ADDRESS =
   /(^|[^a-z])(log[-_]?[io]n|sign[-_]?[io]n|sso|saml2?|o?auth2?|authori[sz]e|authenticate)([^a-z]|$)/i;
+const SIGN_IN_ENDPOINT = /\/(log|sign)[-_]?in\/?$/i;
 const API_PATH = /(^|\/)(api|graphql)(\/|$)|\.json$/i;
 
 /** @type {Set<string>} */
@@ -181,11 +182,11 @@ function wrongPage(url, options, rules, response, answer) {
   const type = answer.headers["content-type"] ?? "";
   const isDocument = /^\s*<(!doctype html|html)/i.test(start(256));
   // Servers that do not set a type send JSON as text/html.
-  if (!isDocument && !(/html/i.test(type) && /^\s*(<|$)/.test(start(256)))) return "";
-  const asksPassword = /<input[^>]+type=["']?password/i.test(start(1 << 20));
+  const isHtml = isDocument || (/html/i.test(type) && /^\s*(<|$)/.test(start(256)));
+  const asksPassword = isHtml && /<input[^>]+type=["']?password/i.test(start(1 << 20));
+  const signIn = isHtml ? SIGN_IN_ADDRESS : SIGN_IN_ENDPOINT;
   /** @param {URL} place */
-  const isSignIn = (place) =>
-    SIGN_IN_ADDRESS.test((place.host === url.host ? "" : place.host) + place.pathname);
+  const isSignIn = (place) => signIn.test((place.host === url.host ? "" : place.host) + place.pathname);
   const landed = new URL(answer.url);
   const moved = response.redirected && publicAddress(landed) !== `${publicAddress(url)}/`;
   if (moved && (asksPassword || (isSignIn(landed) && !isSignIn(url)))) {
@@ -194,7 +195,7 @@ function wrongPage(url, options, rules, response, answer) {
   const accept = new Headers(options.headers).get("accept") ?? "";
   const seemsApi = isDocument && API_PATH.test(url.pathname) && !/html/.test(accept);
   const wantsJson = rules.json || /json/i.test(type) || /^application\/json$/.test(accept) || seemsApi;
-  if (!response.ok || rules.raw || !wantsJson || !answer.body.byteLength) return "";
+  if (!isHtml || !response.ok || rules.raw || !wantsJson || !answer.body.byteLength) return "";
   const place = moved ? ` (${publicAddress(landed)})` : "";
   if (asksPassword) return `gave a sign-in page${place} where JSON was expected. ${SIGN_IN_ADVICE}`;
   return `gave an HTML page${place} where JSON was expected. Check the URL and the login; \`raw\` gives the page itself.`;

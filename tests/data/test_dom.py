@@ -94,11 +94,12 @@ def test_settled_waits_for_a_change_and_then_for_quiet(show):
     stream = """const result = magic.settled('p', options)
         await magic.sleep(150)
         for (const word of ['one', 'two', 'three']) {
-          document.body.innerHTML = `<p>${word}</p>`; await pause() }
+          document.body.innerHTML = `<p class=${word}>${word}</p>`; await pause() }
         result"""
     assert tab.eval(f"const options = {{quiet: 100}}, pause = () => null\n{stream}") == "three"
-    slow = "const options = {quiet: 1, until: text => text === 'three'}, pause = () => magic.sleep(80)"
-    assert tab.eval(f"{slow}\n{stream}") == "three"
+    for until in ("text => text === 'three'", "/ee$/", "'p.three'"):
+        slow = f"const options = {{quiet: 1, until: {until}}}, pause = () => magic.sleep(80)"
+        assert tab.eval(f"{slow}\n{stream}") == "three"
     with pytest.raises(bm.ScriptError, match="did not change"):
         tab.eval("magic.settled('p', {timeout: 60})")
 

@@ -92,6 +92,30 @@ def test_an_expired_login_is_an_error_not_a_file(show, site, attribute):
         show(f"<a href=/export {attribute}>x</a>").download("a", timeout=20)
 
 
+def test_a_file_of_no_declared_length(show, site):
+    site.add("/export", lambda _: Response(iter([CSV, CSV]), headers=ATTACHMENT.headers))
+    assert show("<a href=/export>x</a>").download("a", timeout=20).read() == CSV * 2
+
+
+def test_a_download_that_breaks_off_or_is_too_large(show, site):
+    for framing, cause in [
+        ({"Content-Length": 100}, "broke off"),
+        ({"Transfer-Encoding": "chunked"}, "broke off"),
+        ({"Content-Length": 10**9}, "too large"),
+    ]:
+        headers = ATTACHMENT.headers | framing
+        site.add("/export", lambda _, headers=headers: Response(iter([b"3\r\nabc\r\n"]), headers=headers))
+        with pytest.raises(bm.FetchError, match=cause):
+            show("<a href=/export>x</a>").download("a", timeout=20)
+
+
+def test_a_blob_on_the_page_that_the_click_led_to(show, site):
+    wrapped = "!String(URL.createObjectURL).includes('native')"
+    click = f"setInterval(() => {wrapped} && document.querySelector('button').click(), 50)"
+    site.add("/next", f"{BUILT}<script>{click}</script>")
+    assert show("<a href=/next>x</a>").download("a", timeout=20).read() == CSV
+
+
 def test_no_file(show, site):
     site.add("/broken", Response("Oops", 500))
     tab = show("<button></button><a href=/broken>x</a>")

@@ -65,6 +65,10 @@ def test_failures_name_their_cause(fetch, site, dead_endpoint):
         ),
         (Response("", 302, {"Location": "/sso/start"}), "redirected to a sign-in page"),
         (Response("", 302, {"Location": f"{site.other_url}/login"}), "most likely a sign-in page"),
+        (
+            Response("", 302, {"Location": site.add("/api/login", {"ok": False})}),
+            "redirected to a sign-in page",
+        ),
         (Response({}, 401), "401 Unauthorized. The login may have expired"),
         (Response("no", 500), "gave 500"),
         (SIGN_IN, "a sign-in page where JSON was expected"),
@@ -151,6 +155,9 @@ def test_another_origin_gets_its_cookies_if_it_takes_them(tab, site, options):
 def test_raw_and_attachments_are_files(tab, site):
     file = tab.fetch(site.add("/names.csv", typed("Müller".encode("cp1252"), "text/csv")), raw=True)
     assert (file.name, file.type, file.read().decode("cp1252")) == ("names.csv", "text/csv", "Müller")
+    assert tab.eval("magic.fetch('/names.csv', {raw: true})") == file.getvalue()
+    caught = "magic.fetch('/absent').catch(error => [error.name, error.status, error.body])"
+    assert tab.eval(caught) == ["FetchError", 404, "Not found"]
 
 
 def test_a_servers_explanation_is_shown_without_what_we_sent(tab, site):

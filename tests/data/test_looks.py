@@ -6,6 +6,7 @@ import pytest
 from PIL import Image
 
 import browser_magic as bm
+from tests.support import Chrome, Response
 
 RED = (255, 0, 0)
 
@@ -88,3 +89,15 @@ def test_animations_are_held_still_and_then_go_on(show):
         True,
     ]
     assert picture(tab.screenshot("div", freeze=False)).getpixel((4, 4))[2] > 100
+
+
+@pytest.mark.usefixtures("display")
+def test_a_tab_behind_the_notebooks_own_in_a_visible_browser(site):
+    site.add("/export", Response(b"a,b", headers={"Content-Disposition": "attachment"}))
+    page = "<p style='width: 40px; height: 30px'></p><a href=/export target=_blank>x</a>"
+    with Chrome(headless=False) as chrome, bm.connect(chrome.endpoint) as browser:
+        tab = browser.open(site.add("/page", page))
+        browser.open(site.url).screenshot(timeout=20)
+        tab.eval("await magic.sleep(500); document.querySelector('p').style.background = 'red'")
+        assert picture(tab.screenshot("p", timeout=20)).getcolors() == [(40 * 30, RED)]
+        assert tab.download("a", timeout=20).read() == b"a,b"

@@ -5,6 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import browser_magic as bm
+from browser_magic import progress
 from browser_magic.data.paging import Page, Paging, Walk, next_link
 from browser_magic.data.request import Request
 from tests.support import Response
@@ -132,6 +133,18 @@ def test_mistakes(options, cause, partial):
     assert error.partial == partial
 
 
+def test_a_malformed_next_link_keeps_the_pages_read():
+    assert failure(lambda _: {"rows": ROWS, "next": "http://[/"}, items="rows", next="next").partial == ROWS
+
+
+def test_progress_is_shown_and_erased(monkeypatch):
+    lines = []
+    monkeypatch.setattr(progress, "_QUIET_SECONDS", 0)
+    monkeypatch.setattr(progress, "new_line", lambda: lines.append)
+    walk(lambda _: {"rows": ROWS, "n": 7}, items="rows", total="n")
+    assert lines == ["Page 1: 7 of 7 records", ""]
+
+
 def test_graphql_errors():
     body = {"data": {"rows": [1]}, "errors": [{"message": "Not allowed"}, {}]}
     error = failure(lambda _: body, items="data.rows")
@@ -196,6 +209,6 @@ def test_a_frame_that_goes_away_keeps_the_pages_read(show, site):
         return linked(request)
 
     site.add("/rows", answer)
-    with pytest.raises((bm.Closed, bm.TabError)) as caught:
+    with pytest.raises(bm.TabError, match="frame has been removed") as caught:
         tab.frame("inner").fetch("/rows", next="link")
     assert caught.value.partial == ROWS[:3]

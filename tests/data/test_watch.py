@@ -82,6 +82,23 @@ def test_fetch_and_xhr_across_navigation(tab, site):
         watch.df(items="rwos")
 
 
+def test_df_passes_over_other_answers_but_not_over_a_missing_body(tab, site):
+    answers = iter(
+        [{"rows": [{"n": 1}]}, {"user": 1}, Response({"rows": [{"n": 0}]}, 500), {"rows": [{"n": 2}]}]
+    )
+    site.add("/q", lambda _: next(answers))
+    with tab.watch() as watch:
+        tab.eval("for (const _ of '1234') await (await fetch('/q')).text()")
+        watch.wait(4, timeout=20)
+        assert watch.df(items="rows")["n"].tolist() == [1, 2]
+        assert watch.df()["status"].tolist() == [200, 200, 500, 200]
+        site.add("/q", Response(iter(["{"]), headers={"Content-Length": 99}))
+        tab.eval("(await fetch('/q')).text().catch(() => {})")
+    with pytest.raises(bm.FetchError, match="missing") as caught:
+        watch.df(items="rows")
+    assert caught.value.partial == [{"n": 1}, {"n": 2}]
+
+
 def test_bodies_are_whole_and_exact(tab, site):
     def slow(_):
         yield "[1,"
@@ -239,11 +256,22 @@ def test_sockets_that_were_already_open_are_told_apart(tab, sockets):
     assert urls == [f"{sockets}/{name}" for name in ("chat", "late", "prices", "prices", "prices")]
 
 
+def test_a_watch_that_starts_amid_frames_knows_their_socket(tab, sockets):
+    busy = (
+        "await connect(name); window[name].onmessage = () => window[name].send(name); window[name].send(name)"
+    )
+    tab.eval(f"{CONNECT}; for (const name of ['a', 'b']) {{ {busy} }}", inputs={"base": sockets})
+    with tab.watch("/a?", websocket=True) as watch:
+        assert {item.data for item in received(watch, 50)} == {"a"}
+    assert watch.notes.count == 0
+
+
 def test_a_burst_of_frames_arrives_whole_and_in_order(tab, sockets):
     tab.eval(f"{CONNECT}; await connect('feed')", inputs={"base": sockets})
-    with tab.watch(websocket=True) as watch:
+    with tab.watch(websocket=True) as watch, tab.watch(websocket=True, keep=1) as latest:
         tab.eval("for (let n = 0; n < 3000; n++) feed.send(JSON.stringify({n}))")
         watch.wait(3000, timeout=60)
+        assert [item.data for item in received(latest, 3000)] == [{"n": 2999}]
     assert watch.df()["n"].tolist() == list(range(3000))
     assert list(watch.df().columns) == ["time", "n"]
 

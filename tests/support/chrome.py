@@ -40,15 +40,16 @@ def quiet_executable(folder):
 class Chrome:
     """`endpoint` is its http:// address on a free loopback port, and `ws_url` the browser's socket."""
 
-    def __init__(self, *switches):
+    def __init__(self, *switches, headless=True):
         self.profile = Path(tempfile.mkdtemp(prefix="browser_magic-test-"))
         self.downloads = self.profile / "downloads"
         for folder in (self.downloads, self.profile / "Default"):
             folder.mkdir()
         preferences = {"download": {"default_directory": str(self.downloads)}}
         (self.profile / "Default/Preferences").write_text(json.dumps(preferences))
-        command = [installed.executable(), "--headless", "--remote-debugging-port=0", *QUIET_SWITCHES]
+        command = [installed.executable(), "--remote-debugging-port=0", *QUIET_SWITCHES]
         command += [f"--user-data-dir={self.profile}", "--window-size=1280,900", "--password-store=basic"]
+        command += ["--headless"] if headless else []
         command += ["--no-sandbox"] if os.geteuid() == 0 else []
         self.log = self.profile / "stderr.log"
         with self.log.open("wb") as log:

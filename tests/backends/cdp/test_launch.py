@@ -1,7 +1,6 @@
 import contextlib
 import os
 import re
-import shutil
 import signal
 import socket
 import stat
@@ -47,17 +46,6 @@ def listening(processes):
 def has_pipe(request, monkeypatch):
     monkeypatch.setattr(launch, "HAS_PIPE", request.param == "pipe")
     return launch.HAS_PIPE
-
-
-@pytest.fixture
-def display(monkeypatch):
-    if not shutil.which("Xvfb"):
-        pytest.skip("needs Xvfb")
-    command = ["Xvfb", "-displayfd", "1", "-nolisten", "tcp"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as server:
-        monkeypatch.setenv("DISPLAY", f":{server.stdout.readline().strip()}")
-        yield
-        server.terminate()
 
 
 @contextlib.contextmanager

@@ -92,5 +92,5 @@ class Channels:
         call("Runtime.evaluate", expression="0")
 
     def _claim(self, url: str, answer: Future[Any]) -> None:
-        if not answer.exception() and self._latest:
+        if not answer.exception() and self._latest and not self._urls.get(self._latest):
             self._urls[self._latest] = url

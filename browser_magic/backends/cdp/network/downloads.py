@@ -7,15 +7,26 @@ from concurrent.futures import Future
 from queue import SimpleQueue
 from typing import NamedTuple, Self
 
-from ....errors import BrowserMagicError, Reason
+import pybase64
+
+from ....errors import BrowserMagicError, FetchError, Reason
+from ....settings import MB
+from ....urls import public_url
 from ....waiting import Deadline, Signal, result_of
 from ..connection import Params, Session
 from ..targets import CdpTab
 from .exchange import lower_keys
 
+#: As base64 a file has to fit in one reply, and Chrome never delivers those over 256 MiB.
+MAX_BYTES = 190 * MB
+_VERDICT_SECONDS = 1.0
+
 
 class Response(NamedTuple):
-    """A navigation's response, held up until `release`. Downloads from a server all start as one."""
+    """A navigation's response, as which all downloads from a server start.
+
+    One that `may_be_file` is held up until `release`.
+    """
 
     id: str
     frame: str
@@ -24,6 +35,15 @@ class Response(NamedTuple):
     url: str
     status: int
     headers: dict[str, str]
+
+    @property
+    def is_attachment(self) -> bool:
+        return self.headers.get("content-disposition", "").strip().lower().startswith("attachment")
+
+    @property
+    def may_be_file(self) -> bool:
+        is_page = "html" in self.headers.get("content-type", "").lower()
+        return 200 <= self.status < 300 and self.status != 204 and (self.is_attachment or not is_page)
 
 
 class Begun(NamedTuple):
@@ -45,6 +65,8 @@ class DownloadTap:
         self.popups: set[str] = set()
         self._tab = tab
         self._first_urls: dict[str, str] = {}
+        self._begun: dict[str, str] = {}
+        self._progress: dict[str, Params] = {}
         self._sessions: list[Session] = []
         self._ready: list[Future[Params]] = []
         self._page = tab.new_session()
@@ -67,11 +89,44 @@ class DownloadTap:
             "Fetch.enable", deadline, patterns=[{"resourceType": "Document", "requestStage": "Response"}]
         )
 
-    def body_of(self, response: Response) -> Future[Params]:
-        return self._browser.send("Fetch.getResponseBody", requestId=response.id)
+    def read(self, response: Response, deadline: Deadline) -> bytes:
+        """Release it, and give its whole body."""
+        declared = response.headers.get("content-length", "")
+        size = int(declared) if declared.isdecimal() else 0
+        too_large = f"is over {MAX_BYTES // MB} MB, too large to catch. The browser saves it as usual."
+        if size > MAX_BYTES:
+            raise _failure(response, too_large)
+        reply = self._browser.send("Fetch.getResponseBody", requestId=response.id)
+        reply.add_done_callback(lambda _: self.changed.notify())
+        self.release(response)
+        # Chrome goes on only after its reply, so a download that begins first means that the reply was lost.
+        if not self.changed.wait(lambda: reply.done() or response.url in self._begun, deadline):
+            raise deadline.missed("the download to end")
+        if not reply.done():
+            raise _failure(response, too_large)
+        if not reply.exception():
+            # The reply does not say whether the server got to the end.
+            body = pybase64.b64decode(reply.result()["body"])
+            is_measured = size and "content-encoding" not in response.headers
+            if len(body) == size if is_measured else not self._was_interrupted(response.url):
+                return body
+        raise _failure(response, "broke off before its end. Try again.")
 
-    def release(self, response: Response) -> Future[Params]:
-        return self._browser.send("Fetch.continueRequest", requestId=response.id)
+    def _was_interrupted(self, url: str) -> bool:
+        """Chrome's verdict on its own copy, for which a Save As dialog is not waited out."""
+
+        def latest() -> Params:
+            return self._progress.get(self._begun.get(url, ""), {})
+
+        seen: Params = {}
+        while self.changed.wait(lambda: latest() != seen, Deadline(_VERDICT_SECONDS)):
+            if (seen := latest())["state"] != "inProgress":
+                # One that is cancelled before any data came was refused by a policy.
+                return bool(seen["state"] == "canceled" and seen["mostBytes"])
+        return False
+
+    def release(self, response: Response) -> None:
+        self._browser.send("Fetch.continueRequest", requestId=response.id)
 
     def __enter__(self) -> Self:
         return self
@@ -84,9 +139,8 @@ class DownloadTap:
     def _follow(self, session: Session) -> None:
         """A download is reported only to the session of the frame that began it."""
         self._sessions.append(session)
-        session.on(
-            "Page.downloadWillBegin", lambda event: self._put(Begun(event["url"], event["suggestedFilename"]))
-        )
+        session.on("Page.downloadWillBegin", self._on_begun)
+        session.on("Page.downloadProgress", self._on_progress)
         session.on("Target.attachedToTarget", lambda event: self._follow(session.child(event["sessionId"])))
         frames = {
             "autoAttach": True,
@@ -100,6 +154,15 @@ class DownloadTap:
         self.events.put(event)
         self.changed.notify()
 
+    def _on_begun(self, event: Params) -> None:
+        self._begun[event["url"]] = event["guid"]
+        self._put(Begun(event["url"], event["suggestedFilename"]))
+
+    def _on_progress(self, event: Params) -> None:
+        most = max(event["receivedBytes"], self._progress.get(event["guid"], {}).get("mostBytes", 0))
+        self._progress[event["guid"]] = {"state": event["state"], "mostBytes": most}
+        self.changed.notify()
+
     def _on_target(self, event: Params) -> None:
         if event["targetInfo"].get("openerId") == self._tab.id:
             self.popups.add(event["targetInfo"]["targetId"])
@@ -109,9 +172,15 @@ class DownloadTap:
         asked = self._first_urls.pop(event.get("redirectedRequestId", ""), url)
         headers = lower_keys({each["name"]: each["value"] for each in event.get("responseHeaders", ())})
         response = Response(event["requestId"], event["frameId"], asked, url, status, headers)
+        if not response.may_be_file:
+            self.release(response)
         if 300 <= status < 400:
             self._first_urls[response.id] = asked
-        if not status or 300 <= status < 400:
-            self.release(response)
-        else:
+        elif status:
             self._put(response)
+
+
+def _failure(response: Response, problem: str) -> FetchError:
+    return FetchError(
+        f"The file from {public_url(response.url)} {problem}", url=response.url, status=response.status
+    )

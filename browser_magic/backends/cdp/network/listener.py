@@ -58,11 +58,28 @@ class Listener:
         self._jobs: SimpleQueue[Job | Reason] = SimpleQueue()
         self._responses = Responses(self._wants, self._jobs.put)
         self._warned = False
+        self._started = 0.0
         self._thread = threading.Thread(target=self._work, name="browser_magic-watch", daemon=True)
 
     def start(self, deadline: Deadline) -> None:
         """Block until the page and the frames and workers that it has now are all being heard."""
-        self._thread.start()
+        try:
+            self._attach(deadline)
+        finally:
+            # Only now, since the URLs of open connections were not known before.
+            self._started = time.time()
+            self._thread.start()
+
+    def stop(self) -> None:
+        """Deliver what has happened so far, and end."""
+        patience = Deadline(_BUSY_SECONDS)
+        # The reply comes after the events that are on their way, and runs `_end` on the thread that has them.
+        self._main.send("Runtime.evaluate", expression="0").add_done_callback(lambda _: self._end("stopped"))
+        self._thread.join(patience.left)
+        self._detach()
+        self._thread.join()
+
+    def _attach(self, deadline: Deadline) -> None:
         _live.add(self)
         self._main.on("end", lambda event: self._end(event["reason"]))
         self._main.on("Inspector.targetCrashed", lambda _: self._main.fail_pending("tab crashed"))
@@ -77,15 +94,6 @@ class Listener:
                 # One that is busy is heard once it is free.
                 with contextlib.suppress(BrowserMagicError):
                     channels.find_open_ones(Deadline(_BUSY_SECONDS))
-
-    def stop(self) -> None:
-        """Deliver what has happened so far, and end."""
-        patience = Deadline(_BUSY_SECONDS)
-        # The reply comes after the events that are on their way, and runs `_end` on the thread that has them.
-        self._main.send("Runtime.evaluate", expression="0").add_done_callback(lambda _: self._end("stopped"))
-        self._thread.join(patience.left)
-        self._detach()
-        self._thread.join()
 
     def _end(self, reason: Reason) -> None:
         self._responses.give_up()
@@ -154,6 +162,8 @@ class Listener:
 
     def _addressed(self, url_of: Callable[[str], str], channel: str, message: Exchange) -> list[Exchange]:
         url = url_of(channel)
+        if not url and message.time < self._started:
+            return []
         if not url and self._pattern and not self._warned:
             self._warned = True
             self._sink.on_warning(
