@@ -111,18 +111,11 @@ def _pandas_columns(frame: Any) -> dict[str, Any]:
 
 
 def _table(encoder: Encoder, identity: object, columns: dict[str, Any], count: int, depth: int) -> Any:
-    encoder.enter(identity, count * (len(columns) + 1), depth + 1, containers=1 + count if columns else 1)
+    encoder.enter(identity, count, depth)
     if not columns:
         return encoder.each([{} for _ in range(count)], depth)
-    encoded = []
-    for name, series in columns.items():
-        try:
-            encoded.append(_column(encoder, series, depth + 1))
-        except Refusal as refusal:
-            row = [refusal.steps.pop()] if refusal.steps else []
-            refusal.at(name).steps += row
-            raise
-    return {"$": "column", "v": {"kind": "rows", "count": count, "keys": list(columns), "columns": encoded}}
+    rows = encoder.rows(count, columns, lambda series: _column(encoder, series, depth + 1), depth)
+    return {"$": "column", "v": rows}
 
 
 def _column(encoder: Encoder, series: Any, depth: int) -> dict[str, Any]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import dataclasses
 import warnings
+from array import array
 from collections import Counter
 from collections.abc import Callable
 from datetime import UTC, datetime, tzinfo
@@ -12,6 +13,7 @@ from typing import Any, Literal
 
 import numpy as np
 
+from ..fastjson import well_formed
 from . import columns
 from .dates import to_milliseconds
 
@@ -57,28 +59,41 @@ def from_column(column: columns.Column) -> Cells | None:
     return None
 
 
-def from_array(array: np.ndarray) -> Cells:
-    return Cells("number", array)
+def from_array(numbers: np.ndarray) -> Cells:
+    return Cells("number", numbers)
 
 
 def from_list(values: list[Any], kinds: set[type]) -> Cells:
     """`kinds` are the types of `values`, among which there is no None."""
     if kinds == {str}:
-        return Cells("string", values)
+        return Cells("string", _packed(values))
     if kinds == {bool}:
-        return Cells("boolean", np.array(values, bool))
+        return Cells("boolean", np.frombuffer(bytearray(values), bool))
     if kinds == {int}:
-        for dtype in ("i8", "u8") if min(values) >= 0 else ("i8",):
+        for code in "qQ":
             with contextlib.suppress(OverflowError):
-                return Cells("number", np.array(values, dtype))
+                return Cells("number", np.asarray(array(code, values)).view("i8" if code == "q" else "u8"))
     elif kinds == {float} or (
         kinds == {int, float} and all(abs(x) <= columns.MAX_SAFE_INTEGER for x in values if type(x) is int)
     ):
-        return Cells("number", np.array(values, "f8"))
+        return Cells("number", np.asarray(array("d", values)))
     elif kinds == {datetime} and None not in (zones := {value.tzinfo for value in values}):
         zone = zones.pop() if len(zones) == 1 else UTC
         return Cells("date", np.array(list(map(to_milliseconds, values)), "i8"), zone=zone)
     return Cells("object", np.fromiter(values, object, len(values)))
+
+
+def _packed(strings: list[str]) -> columns.Strings | list[str]:
+    """As the page would have sent them, unless one holds the separator."""
+    try:
+        text = "\0".join(strings).encode()
+    except UnicodeEncodeError:  # A lone surrogate, which fetched JSON may have and Arrow may not.
+        return _packed(list(map(well_formed, strings)))
+    return (
+        columns.Strings(memoryview(text), len(strings), None)
+        if text.count(0) == len(strings) - 1
+        else strings
+    )
 
 
 def warn_of_rounding(named: list[tuple[Any, Cells]]) -> None:

@@ -8,7 +8,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import tzinfo
-from itertools import islice
+from itertools import chain, islice
 from typing import Any
 
 from .dates import from_milliseconds
@@ -172,6 +172,15 @@ class Lists(Containers):
     def _build(self) -> list[Any]:
         elements, end = self.elements.tolist(), 0
         return [elements[end : (end := end + length)] for length in self.lengths.tolist()]
+
+
+def split_alike(rows: list[dict[Any, Any]]) -> dict[Any, list[Any]] | None:
+    """A list for each key, if all rows have the same keys in the same order."""
+    keys = list(rows[0])
+    if set(map(len, rows)) != {len(keys)} or list(chain.from_iterable(rows)) != keys * len(rows):
+        return None
+    cells = list(chain.from_iterable(map(dict.values, rows)))
+    return {key: cells[place :: len(keys)] for place, key in enumerate(keys)}
 
 
 @functools.lru_cache(maxsize=64)

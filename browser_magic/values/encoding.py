@@ -17,13 +17,14 @@ from uuid import UUID
 
 from .. import fastjson, settings
 from ..errors import TransferError
-from .columns import MAX_SAFE_INTEGER
+from .columns import MAX_SAFE_INTEGER, split_alike
 from .dates import to_milliseconds
 from .payload import Buffer, Opaque, Payload, with_headroom
 
 #: Gives a Python callable the number by which the page calls it.
 Register = Callable[[Callable[..., Any]], int]
 
+_LONG_LIST = 256
 _LONG_TEXT = 1 << 16
 _PATH_STEPS = 8
 _TABLE_LIBRARIES = frozenset(["numpy", "pandas", "polars", "pyarrow", "narwhals"])
@@ -31,6 +32,8 @@ _TABLE_LIBRARIES = frozenset(["numpy", "pandas", "polars", "pyarrow", "narwhals"
 
 def encode(value: Any, name: str = "value", register: Register | None = None) -> Payload:
     """`value` as it is now. A `TransferError` gives the path from `name` to what cannot be sent."""
+    if type(value) is dict and _is_small_and_flat(value):
+        return Payload(fastjson.dumps(value))
     try:
         try:
             return with_headroom(_encode, value, register, False)
@@ -40,6 +43,20 @@ def encode(value: Any, name: str = "value", register: Register | None = None) ->
         steps = refusal.steps[::-1]
         path = name + "".join(steps[:_PATH_STEPS]) + ("…" if len(steps) > _PATH_STEPS else "")
         raise TransferError(str(refusal), path.removeprefix(".")) from None
+
+
+def _is_small_and_flat(fields: dict[Any, Any]) -> bool:
+    """The usual message, which is JSON as it stands. Seeing that takes a third of the time of a walk."""
+    for key, value in fields.items():
+        kind = type(value)
+        if kind is int or kind is float:
+            if not -MAX_SAFE_INTEGER <= value <= MAX_SAFE_INTEGER:
+                return False
+        elif not (len(value) < _LONG_TEXT if kind is str else value is None or kind is bool):
+            return False
+        if type(key) is not str:
+            return False
+    return len(fields) < _LONG_LIST and "$" not in fields
 
 
 def _encode(value: Any, register: Register | None, ordered: bool) -> Payload:
@@ -111,7 +128,7 @@ class Encoder:
             return self._mapping(value, value, depth)
         if kind is list:
             self.enter(value, len(value), depth)
-            return self.each(value, depth)
+            return self.each(value, depth) if len(value) < _LONG_LIST else self._long_list(value, depth)
         return self._other(value, depth)
 
     def enter(self, identity: object, items: int, depth: int, containers: int = 1) -> None:
@@ -144,6 +161,49 @@ class Encoder:
         self.buffered += len(data)
         self.buffers.append(data)
         return [len(self.buffers) - 1, code]
+
+    def rows(self, count: int, columns: Mapping[str, Any], encode: Callable[[Any], Any], depth: int) -> Any:
+        """A column of rows, whose own columns are made by `encode`."""
+        self.enter(None, count * len(columns), depth + 1, containers=count)
+        trees = []
+        for name, column in columns.items():
+            try:
+                trees.append(encode(column))
+            except Refusal as refusal:
+                row = [refusal.steps.pop()] if refusal.steps else []
+                refusal.at(name).steps += row
+                raise
+        return {"kind": "rows", "count": count, "keys": list(columns), "columns": trees}
+
+    def _long_list(self, items: list[Any], depth: int) -> Any:
+        column = self._column(items, depth)
+        return column["values"] if column["kind"] == "any" else {"$": "column", "v": column}
+
+    def _column(self, items: list[Any], depth: int) -> Any:
+        """Like rows go as a table, which names each key once. Nothing can refer to one of its rows."""
+        kinds = set(map(type, items))
+        if kinds == {dict} and not self._ordered:
+            identities = dict.fromkeys(map(id, items), (0, items))
+            if len(identities) < len(items) or not self._seen.keys().isdisjoint(identities):
+                raise _Shared
+            columns = split_alike(items)
+            if columns and set(map(type, columns)) == {str}:
+                self._seen.update(identities)
+                return self.rows(len(items), columns, lambda values: self._column(values, depth + 1), depth)
+        return {"kind": "any", "values": self._cells(items, depth, kinds)}
+
+    def _cells(self, values: list[Any], depth: int, kinds: set[type]) -> list[Any]:
+        """Plain strings or numbers are checked as a whole, which is far quicker than one by one."""
+        kinds = kinds - {type(None)}
+        if kinds == {str} and max(sizes := [0, *map(len, filter(None, values))]) < _LONG_TEXT:
+            self._inline += sum(sizes)
+            self.reserve(0)
+            return values
+        if kinds <= {int, float, bool}:
+            sizes = [0, *map(abs, filter(None, values))]
+            if max(sizes) <= MAX_SAFE_INTEGER and not math.isnan(sum(sizes)):
+                return values
+        return self.each(values, depth)
 
     def _text(self, text: str) -> Any:
         self.reserve(len(text))

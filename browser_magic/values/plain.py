@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import math
 from datetime import datetime
+from itertools import chain
 from typing import Any
 
 import msgspec
@@ -14,7 +15,7 @@ from ..errors import TransferError
 from ..fastjson import well_formed
 from .payload import Opaque, with_headroom
 
-_SCALARS = frozenset([str, int, float, bool, type(None)])
+_SCALARS = frozenset([str, int, float, bool, type(None), datetime, bytes])
 
 
 def to_json(value: Any, indent: int = 0) -> bytes:
@@ -73,6 +74,8 @@ class _Expansion:
 
     def _contents(self, value: Any) -> tuple[Any, int]:
         is_dict = isinstance(value, dict)
+        if not is_dict and len(value) > 16 and (size := _flat_size(value)):
+            return value, size
         result, size = value, len(value)
         for key, item in value.items() if is_dict else enumerate(value):
             if type(item) not in _SCALARS:
@@ -85,6 +88,21 @@ class _Expansion:
             as_text = {_key_text(key): item for key, item in result.items()}
             result = as_text if len(as_text) == len(value) else [list(pair) for pair in result.items()]
         return result, size
+
+
+def _flat_size(items: list[Any]) -> int:
+    """The items in a list of scalars or of flat rows, counted with no loop in Python; 0 for anything else."""
+    kinds = set(map(type, items))
+    if kinds <= _SCALARS:
+        return len(items)
+    if kinds != {dict}:
+        return 0
+    size = len(items) + sum(map(len, items))
+    is_flat = size > settings.MAX_ITEMS or (
+        _SCALARS.issuperset(map(type, chain.from_iterable(map(dict.values, items))))
+        and {str}.issuperset(map(type, set(chain.from_iterable(items))))
+    )
+    return size if is_flat else 0
 
 
 def _key_text(key: Any) -> str:

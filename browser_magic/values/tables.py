@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterator
-from itertools import chain, zip_longest
+from itertools import compress, zip_longest
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from .. import settings
 from ..errors import TransferError
 from . import cells
 from .cells import Cells, Places
-from .columns import Anything, Column, Gaps, Lists, Rows
+from .columns import Anything, Column, Gaps, Lists, Rows, split_alike
 
 _NAMED_COLUMNS = tuple[list[tuple[Any, Cells]], int]
 _SEQUENCES = (list, Column, np.ndarray)
@@ -135,18 +136,29 @@ class _Flattening:
         kinds = set(map(type, values))
         if type(None) in kinds:
             kinds.remove(type(None))
-            rows = _narrow(rows, np.array([value is not None for value in values], bool))
-            values = [value for value in values if value is not None]
+            present = [value is not None for value in values]
+            rows, values = _narrow(rows, np.frombuffer(bytes(present), bool)), list(compress(values, present))
         if kinds == {dict} and len(self._ancestors) < _MAX_FLATTENING:
             identities = set(map(id, values))
-            keys = dict.fromkeys(chain.from_iterable(values))
             # Objects that lead back to the rows, or to their own parents, would flatten for ever.
-            if (keys or name is None) and all(map(identities.isdisjoint, self._ancestors)):
-                self.expect(len(keys))
-                split = ((key, [value.get(key) for value in values], rows) for key in keys)
-                yield from self._nested(name, identities, split)
+            if (name is None or any(values)) and all(map(identities.isdisjoint, self._ancestors)):
+                yield from self._nested(name, identities, self._split_dicts(values, rows))
                 return
         yield self._leaf(name, cells.from_list(values, kinds), rows)
+
+    def _split_dicts(self, objects: list[dict[Any, Any]], rows: Places) -> Iterator[tuple[Any, Any, Places]]:
+        if alike := split_alike(objects):
+            return ((key, column, rows) for key, column in alike.items())
+        columns: defaultdict[Any, tuple[list[Any], list[int]]] = defaultdict(lambda: ([], []))
+        for place, fields in enumerate(objects):
+            for key, value in fields.items():
+                column = columns[key]
+                column[0].append(value)
+                column[1].append(place)
+        self.expect(len(columns))
+        return (
+            (key, values, np.array(at) if rows is None else rows[at]) for key, (values, at) in columns.items()
+        )
 
     def _split_rows(self, objects: Rows, rows: Places) -> Iterator[tuple[Any, Any, Places]]:
         self.expect(len(objects.keys))

@@ -9,6 +9,7 @@ import pytest
 import browser_magic as bm
 from browser_magic import settings
 from browser_magic.values import Opaque, Payload, decode, encode, to_json
+from browser_magic.values.tables import to_frame
 
 
 @pytest.mark.parametrize(
@@ -21,6 +22,7 @@ from browser_magic.values import Opaque, Payload, decode, encode, to_json
         (pd.DataFrame([[1, 2]], columns=["a", "a"]), "rows"),
         ([Opaque("div")], "rows[0]"),
         ([np.array([1j])], "rows[0]"),
+        ([{"owner": object() if n == 3 else n} for n in range(300)], "rows[3].owner"),
         (iter([]), "rows"),
     ],
 )
@@ -53,6 +55,18 @@ def test_python_reads_its_own_payloads():
         "aware": datetime(2020, 1, 1, tzinfo=UTC),
     }
     assert decode(Payload.unpack(encode(value).pack())) == value
+
+
+def test_long_lists_keep_what_a_short_one_would():
+    rows = [{"n": n, "x": 0.5, "s": None} for n in range(300)]
+    for odd in ({"n": 2**53, "x": float("nan"), "s": "x" * 70_000}, {"x": 1, "n": 1, "s": 1}, {"n": 1}):
+        assert repr(decode(encode([*rows, odd]))) == repr([*rows, odd])
+    back, first = decode(encode([rows, rows[0]]))
+    assert back[0] is first
+
+
+def test_a_lone_surrogate_in_fetched_records_does_not_break_a_frame():
+    assert to_frame([{"s": "x\ud83d"}, {"s": "a\0b"}])["s"].tolist() == ["x\ufffd", "a\0b"]
 
 
 def test_json_is_always_valid():
