@@ -165,11 +165,15 @@ class Browser:
         """
         if selector is None and self.current and self.current.has_runtime:
             return self.current
-        found = self.survey()
+        was_current, found = self.current, self.survey()
         tabs, candidates = list(found), list(found.values())
         if selector is None:
             if self.current:
                 return self.current
+            if was_current and not was_current.was_closed:
+                # Code that was meant for one site must not just run in another.
+                self._table = tabs
+                raise TabError("The current tab has been closed. Choose another:", listing(candidates))
             if len(others := [tab for tab in tabs if not found[tab].is_jupyter]) == 1:
                 return others[0]
             self._table = tabs

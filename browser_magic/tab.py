@@ -30,6 +30,8 @@ _FRAME_SECONDS = 2.0
 class Tab(Frame):
     def __init__(self, target: Target, preferences: Preferences) -> None:
         super().__init__(target, preferences)
+        #: Whether `close` was called, as opposed to the tab closing under us.
+        self.was_closed = False
         self._frames: dict[str, Frame] = {}
         self._raw: RawTab | None = None
 
@@ -123,6 +125,7 @@ class Tab(Frame):
     def close(self) -> None:
         """Close the tab in the browser."""
         self.over_cdp("Closing a tab", "Close it in its browser.").close()
+        self.was_closed = True
 
     def detach(self) -> None:
         for frame in list(self._frames.values()):

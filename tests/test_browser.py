@@ -33,6 +33,15 @@ def test_a_number_never_slides_to_another_tab(own_chrome, site):
             browser.find("1")
 
 
+def test_code_does_not_slip_to_another_tab_when_the_user_closes_the_current_one(own_chrome, site):
+    with bm.connect(own_chrome.endpoint) as browser, bm.connect(own_chrome.endpoint) as user:
+        user.tab(browser.open(site.url).id).close()
+        with pytest.raises(bm.TabError, match="has been closed"):
+            browser.find()
+        browser.open(site.url).close()
+        assert browser.find().url == "about:blank"
+
+
 def test_wait_lasts_through_a_sign_in_page(browser, tab, site):
     home = site.add("/home", "<body><script>setTimeout(() => document.body.id = 'app', 50)</script>")
     tab.goto(site.add("/login", f"<script>setTimeout(() => location = '{home}', 50)</script>"), wait="#app")
