@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
+from IPython.core.inputtransformer2 import cell_magic
 from IPython.core.magic import needs_local_scope, no_var_expand
 
 from .. import progress
@@ -16,6 +18,20 @@ from .workspace import Workspace
 
 if TYPE_CHECKING:
     from IPython.core.interactiveshell import InteractiveShell
+
+
+class _ScriptCells:
+    """Takes a JavaScript cell before IPython tidies it as pasted Python, which drops a leading `>>>`."""
+
+    #: Keeps it out of the terminal's check of whether a cell is complete, which looks for the `%%`.
+    has_side_effects = True
+
+    def __call__(self, lines: list[str]) -> list[str]:
+        head, *body = [*itertools.dropwhile(str.isspace, lines)] or [""]
+        title = head.strip().partition(" ")[0]
+        if title.startswith("%%") and title in COMMANDS and COMMANDS[title].runs_scripts:
+            return list(cell_magic([head.lstrip(), *body]))  # type: ignore[no-untyped-call]
+        return lines
 
 
 class Extension:
@@ -34,6 +50,7 @@ class Extension:
         self._add_event("post_run_cell", workspace.end_cell)
         self._add_to(self._shell.configurables, workspace.settings)
         self._add_to(self._shell.Completer.custom_matchers, matcher_for(workspace))
+        self._add_to(self._shell.input_transformers_cleanup, _ScriptCells(), first=True)
         if workspace.publisher:
             usual, progress.new_line = progress.new_line, workspace.publisher.progress_line
             self._undo.append(lambda: setattr(progress, "new_line", usual))
@@ -87,6 +104,6 @@ class Extension:
         self._shell.events.register(event, handler)
         self._undo.append(lambda: self._shell.events.unregister(event, handler))
 
-    def _add_to(self, items: list[Any], item: Any) -> None:
-        items.append(item)
+    def _add_to(self, items: list[Any], item: Any, first: bool = False) -> None:
+        items.insert(0 if first else len(items), item)
         self._undo.append(lambda: items.remove(item))

@@ -19,6 +19,14 @@ def test_python_expands_nothing(kernel):
     assert kernel.run("%jseval const x = 1; `{x} $x ${x}`").text == "'{x} $x 1'"
 
 
+def test_ipython_does_not_tidy_a_script_as_pasted_python(kernel):
+    assert kernel.run("\n%%jseval\nconst hash = -1\n  >>> 28\nhash").text == "15"
+    text = "\n>>> a\n... b\n  \n"
+    assert kernel.run(f"%%jseval\n`{text}`").text == repr(text)
+    check = "get_ipython().input_transformer_manager.check_complete('%%jseval\\n1')[0]"
+    assert kernel.run(check).text == "'incomplete'"
+
+
 def test_values_go_in_and_out(kernel):
     kernel.run("a, b, words = 1, [2], {'k y': 4}")
     cell = kernel.run("%%jseval -i a,b -i c=words['k y'],d=max(1, 5) -i 'e=a + 1' -o out\n[a, b, c, d, e]")
