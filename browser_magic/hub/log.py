@@ -138,6 +138,8 @@ class BusLog:
         else:
             pages = settings.MAX_HISTORY_BYTES // _PAGE_BYTES
             self._db.executescript(f"PRAGMA journal_mode = MEMORY; PRAGMA max_page_count = {pages}")
+            # With a larger cache a temporary file is written late, and a full disk then makes it unreadable.
+            self._db.execute("PRAGMA cache_size = 4")
         if is_new:
             self._db.executescript(_SCHEMA)
 

@@ -1,6 +1,8 @@
 import contextlib
 import shutil
 import sqlite3
+import subprocess
+import sys
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -82,3 +84,27 @@ def test_a_full_log_refuses_the_message_and_keeps_the_rest(monkeypatch):
             ann.send("ann", "t", bytes(2 * settings.MB))
         assert ann.send("bob", "t") == 2
         assert [message.payload for message in ann.poll(20 * UNIT)] == ["kept"]
+
+
+FILL_THE_DISK = """
+import contextlib, resource
+from browser_magic import TransferError
+from browser_magic.bus.wire import Envelope
+from browser_magic.hub.log import BusLog
+
+resource.setrlimit(resource.RLIMIT_FSIZE, (3 << 20, 3 << 20))
+for size in (2000, 5000, 700_000):
+    log, sent, kept, since = BusLog(), [], [], 0
+    with contextlib.suppress(TransferError):
+        while True:
+            log.append(Envelope("", "ann", "bob", "t", payload := bytes([log.last % 256]) * size))
+            sent.append(payload)
+    while since < log.last:
+        batch, since = log.read("bob", since)
+        kept += [envelope.payload for envelope in batch]
+    print(len(sent) > 3 and kept == sent)
+"""
+
+
+def test_a_full_disk_leaves_the_earlier_messages_readable():
+    assert subprocess.check_output([sys.executable, "-B", "-c", FILL_THE_DISK], text=True) == "True\n" * 3
