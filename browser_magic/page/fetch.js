@@ -1,6 +1,6 @@
 // `magic.fetch`: a queue, the shared checks, and the parsed body.
 
-import { publicAddress } from "./refusal.js";
+import { NativeUrl, publicAddress } from "./refusal.js";
 import { checkedRequest } from "./request.js";
 
 /** @import {Run} from "./run.js" */
@@ -12,7 +12,7 @@ const TEXT_TYPE = /^text\/|[/+](xml|javascript|yaml|x-ndjson|jsonl|csv|x-www-for
 const parseJsonText = JSON.parse;
 const printJsonText = JSON.stringify;
 
-/** @type {Set<(value?: unknown) => void>} */
+/** @type {Set<() => void>} */
 const queuedFetches = new Set();
 let openFetches = 0;
 
@@ -22,24 +22,13 @@ let openFetches = 0;
  * @param {RequestInit & {json?: unknown, raw?: boolean}} [options]
  */
 export async function fetchParsed(run, url, { json, raw, ...init } = {}) {
-  if (typeof url !== "string" && !(url instanceof URL)) throw new TypeError("magic.fetch needs a URL.");
+  if (typeof url !== "string" && !(url instanceof NativeUrl)) throw new TypeError("magic.fetch needs a URL.");
   if (json !== undefined) {
     const headers = new Headers(init.headers);
     if (!headers.has("content-type")) headers.set("content-type", "application/json");
-    Object.assign(init, { method: init.method ?? "POST", headers, body: printJsonText(json, exactDigits) });
+    Object.assign(init, { method: init.method ?? "POST", headers, body: printJsonText(json, exactValue) });
   }
-  if (openFetches < FETCHES_AT_ONCE) openFetches++;
-  else await new Promise((resolve) => queuedFetches.add(resolve));
-  /** @type {Answer} */
-  let answer;
-  try {
-    run.signal.throwIfAborted();
-    answer = /** @type {Answer} */ (await run.guard(checkedRequest(run, url, init, { raw })));
-  } finally {
-    const [next] = queuedFetches;
-    if (next && queuedFetches.delete(next)) next();
-    else openFetches--;
-  }
+  const answer = await inTurn(run, () => checkedRequest(run, url, init, { raw }));
   let body = /** @type {unknown} */ (new Blob([answer.body], { type: answer.headers["content-type"] }));
   try {
     if (!raw) body = parseAnswer(answer, body);
@@ -49,6 +38,34 @@ export async function fetchParsed(run, url, { json, raw, ...init } = {}) {
   }
   if (!answer.problem) return body;
   throw Object.assign(new Error(answer.problem), { name: "FetchError", status: answer.status, body });
+}
+
+/**
+ * @param {Run} run
+ * @param {() => Promise<Answer>} request
+ */
+async function inTurn(run, request) {
+  run.signal.throwIfAborted();
+  let begin = () => {};
+  try {
+    if (openFetches < FETCHES_AT_ONCE) openFetches++;
+    else {
+      const turn = new Promise((resolve) => {
+        begin = () => resolve(undefined);
+        queuedFetches.add(begin);
+      });
+      // Guarded, or a bridge that is being stopped would send what is queued during its grace.
+      await run.guard(turn);
+      run.signal.throwIfAborted();
+    }
+    return /** @type {Answer} */ (await run.guard(request()));
+  } finally {
+    if (!queuedFetches.delete(begin)) {
+      const [next] = queuedFetches;
+      if (next && queuedFetches.delete(next)) next();
+      else openFetches--;
+    }
+  }
 }
 
 /**
@@ -74,8 +91,8 @@ function parseAnswer({ headers, body }, blob) {
   try {
     // A reviver makes parsing several times slower, and only numbers this long need it.
     return /\d{16}/.test(text) ? parseJsonText(text, exactInteger) : parseJsonText(text);
-  } catch {
-    throw new Error("is not valid JSON");
+  } catch (/** @type {any} */ error) {
+    throw error.name === "SyntaxError" ? new Error("is not valid JSON") : error;
   }
 }
 
@@ -86,14 +103,17 @@ function parseAnswer({ headers, body }, blob) {
  */
 function exactInteger(_key, value, context) {
   if (typeof value !== "number" || Number.isSafeInteger(value)) return value;
-  const { source } = /** @type {{source: string}} */ (context);
-  return /^-?\d+$/.test(source) ? BigInt(source) : value;
+  if (!context) throw new Error("has a number that this page's JSON.parse cannot read exactly. Use %bfetch");
+  return /^-?\d+$/.test(context.source) ? BigInt(context.source) : value;
 }
 
 /**
- * @param {string} _key
+ * @this {Record<string, unknown>}
+ * @param {string} key
  * @param {unknown} value
  */
-function exactDigits(_key, value) {
+function exactValue(key, value) {
+  // Prototype.js and its like give every array a `toJSON`, which would send it as text.
+  if ("toJSON" in Array.prototype && Array.isArray(this[key])) return this[key];
   return typeof value === "bigint" ? Reflect.get(JSON, "rawJSON")(String(value)) : value;
 }

@@ -4,6 +4,9 @@
 
 const PROBE_MS = 3000;
 
+/** `URL` by its standard alias, since many a page has a `URL` of its own. */
+export const NativeUrl = globalThis.webkitURL;
+
 export const SIGN_IN_ADVICE = "The login may have expired: sign in again in the tab.";
 
 /**
@@ -11,7 +14,7 @@ export const SIGN_IN_ADVICE = "The login may have expired: sign in again in the 
  * @param {string | URL} address
  */
 export function publicAddress(address) {
-  const url = new URL(address);
+  const url = new NativeUrl(address);
   if (url.host) return `${url.protocol}//${url.host}${url.pathname.replace(/;[^/]*/g, "")}`;
   return url.protocol === "data:" ? "data:…" : url.protocol + url.pathname;
 }

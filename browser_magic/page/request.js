@@ -1,6 +1,6 @@
 // One request and every check on its response, for `magic.fetch` and `tab.fetch` alike.
 
-import { explainRefusal, publicAddress, SIGN_IN_ADVICE } from "./refusal.js";
+import { explainRefusal, NativeUrl, publicAddress, SIGN_IN_ADVICE } from "./refusal.js";
 
 /** @import {Run} from "./run.js" */
 
@@ -32,7 +32,7 @@ const SIGN_IN_ENDPOINT = /\/(log|sign)[-_]?in\/?$/i;
 const API_PATH = /(^|\/)(api|graphql)(\/|$)|\.json$/i;
 
 /** @type {Set<string>} */
-const originsWithoutCookies = new Set();
+const routesWithoutCookies = new Set();
 
 /**
  * @param {Run} run
@@ -52,14 +52,17 @@ export async function checkedRequest(run, address, init, rules) {
     body: new ArrayBuffer(0),
     problem: "",
   };
-  if (!URL.canParse(address, document.baseURI)) {
+  /** @type {URL} */
+  let url;
+  try {
+    url = new NativeUrl(address, document.baseURI);
+  } catch {
     const page = publicAddress(document.baseURI);
     return {
       ...answer,
       problem: `The URL is malformed, or cannot be relative to ${page}. Give a whole one.`,
     };
   }
-  const url = new URL(address, document.baseURI);
   answer.asked = answer.url = url.href;
   const options = { cache: /** @type {RequestCache} */ ("no-store"), ...init };
   options.method = options.method?.toUpperCase() ?? "GET";
@@ -112,9 +115,11 @@ function canRequest(url, options) {
  * @param {RequestInit} options
  */
 async function requestWithCookies(run, url, options) {
-  if (options.credentials || url.origin === origin || originsWithoutCookies.has(url.origin)) {
+  // CORS rules are set route by route. Numbers are ids, so that a list of them is not all asked for twice.
+  const route = url.origin + url.pathname.replace(/\b\d+\b/g, "0");
+  if (options.credentials || url.origin === origin || routesWithoutCookies.has(route)) {
     const response = await run.fetch(url, options);
-    if (response.status === 401 || response.status === 403) originsWithoutCookies.delete(url.origin);
+    if (response.status === 401 || response.status === 403) routesWithoutCookies.delete(route);
     return response;
   }
   // Only a GET may be sent twice, so for the other methods a HEAD finds out.
@@ -122,7 +127,7 @@ async function requestWithCookies(run, url, options) {
   const accepted = await run.fetch(url, { ...trial, credentials: "include" }).catch(() => null);
   if (accepted) return trial === options ? accepted : run.fetch(url, { ...options, credentials: "include" });
   const response = await run.fetch(url, options);
-  if (response.ok && trial === options) originsWithoutCookies.add(url.origin);
+  if (response.ok && trial === options) routesWithoutCookies.add(route);
   return response;
 }
 
@@ -187,7 +192,7 @@ function wrongPage(url, options, rules, response, answer) {
   const signIn = isHtml ? SIGN_IN_ADDRESS : SIGN_IN_ENDPOINT;
   /** @param {URL} place */
   const isSignIn = (place) => signIn.test((place.host === url.host ? "" : place.host) + place.pathname);
-  const landed = new URL(answer.url);
+  const landed = new NativeUrl(answer.url);
   const moved = response.redirected && publicAddress(landed) !== `${publicAddress(url)}/`;
   if (moved && (asksPassword || (isSignIn(landed) && !isSignIn(url)))) {
     return `was redirected to a sign-in page, ${publicAddress(landed)}. ${SIGN_IN_ADVICE}`;

@@ -152,6 +152,37 @@ def test_another_origin_gets_its_cookies_if_it_takes_them(tab, site, options):
             assert [request.method for request in api.requests].count("POST") == len(options)
 
 
+def test_a_public_route_does_not_cost_its_neighbours_their_cookies(tab, site):
+    tab.eval("document.cookie = 'session=1'")
+    private = {"Access-Control-Allow-Origin": site.url, "Access-Control-Allow-Credentials": "true"}
+    public = Response([], headers={"Access-Control-Allow-Origin": "*"})
+    with type(site)() as api:
+        assert [tab.fetch(api.add(f"/rates/{number}", public)) for number in (1, 22)] == [[], []]
+        assert len(api.seen("/rates/22")) == 1
+        me = api.add("/me", lambda request: Response([request.headers["Cookie"]], headers=private))
+        assert tab.fetch(me) == ["session=1"]
+
+
+def test_a_pages_own_json_does_not_change_what_magic_fetch_sends(show, site):
+    site.add("/echo", lambda request: request.json())
+    tab = show("<script>Array.prototype.toJSON = () => 'patched'</script>")
+    assert tab.eval("magic.fetch('/echo', {json: {ids: [2n ** 60n]}})") == {"ids": [2**60]}
+
+
+def test_magic_fetch_rounds_no_id_where_the_parser_hides_its_digits(show, site):
+    site.add("/id", [2**60 + 1])
+    old = "const parse = JSON.parse; JSON.parse = (text, fn) => parse(text, fn && ((k, v) => fn(k, v)))"
+    with pytest.raises(bm.ScriptError, match=r"cannot read exactly\. Use %bfetch"):
+        show(f"<script>{old}</script>").eval("magic.fetch('/id')")
+
+
+@pytest.mark.parametrize("keyword", ["const", "var"])
+def test_a_page_may_have_a_url_of_its_own(show, site, keyword):
+    site.add("/one", [1])
+    tab = show(f"<script>{keyword} URL = '/one'</script>")
+    assert tab.fetch("/one") == tab.eval("magic.fetch(URL)") == [1]
+
+
 def test_raw_and_attachments_are_files(tab, site):
     file = tab.fetch(site.add("/names.csv", typed("Müller".encode("cp1252"), "text/csv")), raw=True)
     assert (file.name, file.type, file.read().decode("cp1252")) == ("names.csv", "text/csv", "Müller")
@@ -259,11 +290,13 @@ def test_magic_fetch_queues_a_flood(tab, site):
 def test_a_stopped_run_leaves_the_queue_free(tab, site):
     release = threading.Event()
     site.add("/slow", lambda _: [release.wait(30)])
+    count = "const usual = fetch; window.made = 0; window.fetch = (...given) => (made++, usual(...given))"
+    tab.cdp.Runtime.evaluate(expression=count)
     with tab.bridge("await Promise.all(Array.from({length: 50}, () => magic.fetch('/slow')))"):
         eventually(lambda: len(site.seen("/slow")) == 6)
     assert tab.eval("magic.fetch(url)", inputs={"url": site.add("/quick", [1])}, timeout=20) == [1]
     release.set()
-    assert len(site.seen("/slow")) == 6
+    assert tab.eval("made") == 6 + 1
 
 
 def test_fetch_runs_in_a_frame(show, site):
