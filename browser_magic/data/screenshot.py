@@ -62,4 +62,8 @@ def capture(
             # Only when it must be, since the page is resized for a moment.
             options["captureBeyondViewport"] = not box.get("fits")
         patience = Deadline(_DRAWING_SECONDS) if deadline.seconds is None else deadline
-        return Image(pybase64.b64decode(session.call("Page.captureScreenshot", patience, **options)["data"]))
+        # A picture that Chrome cannot encode comes back empty, with no error.
+        if not (data := session.call("Page.captureScreenshot", patience, **options)["data"]):
+            advice = "A JPEG ends at 65,500 pixels a side: take a PNG" if jpeg else "Select a part"
+            raise TabError(f"The picture is too large for the browser to encode. {advice}.")
+        return Image(pybase64.b64decode(data))

@@ -92,12 +92,14 @@ def test_an_expired_login_is_an_error_not_a_file(show, site, attribute):
         show(f"<a href=/export {attribute}>x</a>").download("a", timeout=20)
 
 
-def test_a_file_of_no_declared_length(show, site):
+@pytest.mark.parametrize("target", ["_self", "_blank"])
+def test_a_file_of_no_declared_length(show, site, target):
     site.add("/export", lambda _: Response(iter([CSV, CSV]), headers=ATTACHMENT.headers))
-    assert show("<a href=/export>x</a>").download("a", timeout=20).read() == CSV * 2
+    assert show(f"<a href=/export target={target}>x</a>").download("a", timeout=20).read() == CSV * 2
 
 
-def test_a_download_that_breaks_off_or_is_too_large(show, site):
+@pytest.mark.parametrize("target", ["_self", "_blank"])
+def test_a_download_that_breaks_off_or_is_too_large(show, site, target):
     for framing, cause in [
         ({"Content-Length": 100}, "broke off"),
         ({"Transfer-Encoding": "chunked"}, "broke off"),
@@ -106,7 +108,7 @@ def test_a_download_that_breaks_off_or_is_too_large(show, site):
         headers = ATTACHMENT.headers | framing
         site.add("/export", lambda _, headers=headers: Response(iter([b"3\r\nabc\r\n"]), headers=headers))
         with pytest.raises(bm.FetchError, match=cause):
-            show("<a href=/export>x</a>").download("a", timeout=20)
+            show(f"<a href=/export target={target}>x</a>").download("a", timeout=20)
 
 
 def test_a_blob_on_the_page_that_the_click_led_to(show, site):

@@ -78,6 +78,12 @@ def test_screenshots(show, tmp_path):
         tab.screenshot("b")
 
 
+def test_a_picture_that_cannot_be_encoded_is_an_error(show):
+    tab = show("<div style='width: 8px; height: 66000px'></div>")
+    with pytest.raises(bm.TabError, match=r"too large.*take a PNG"):
+        tab.screenshot("div", jpeg=True)
+
+
 def test_animations_are_held_still_and_then_go_on(show):
     tab = show("""<style>@keyframes fade {from {background: red} to {background: blue}}</style>
         <div style="width: 9px; height: 9px; animation: fade 1000s linear infinite"></div>""")

@@ -13,7 +13,7 @@ from ....errors import BrowserMagicError, FetchError, Reason
 from ....settings import MB
 from ....urls import public_url
 from ....waiting import Deadline, Signal, result_of
-from ..connection import Params, Session
+from ..connection import Params, ProtocolError, Session
 from ..targets import CdpTab
 from .exchange import lower_keys
 
@@ -96,6 +96,9 @@ class DownloadTap:
         too_large = f"is over {MAX_BYTES // MB} MB, too large to catch. The browser saves it as usual."
         if size > MAX_BYTES:
             raise _failure(response, too_large)
+        is_measured = size and "content-encoding" not in response.headers
+        if response.frame in self.popups and not is_measured:
+            self._hear_all_tabs(deadline)
         reply = self._browser.send("Fetch.getResponseBody", requestId=response.id)
         reply.add_done_callback(lambda _: self.changed.notify())
         self.release(response)
@@ -107,10 +110,24 @@ class DownloadTap:
         if not reply.exception():
             # The reply does not say whether the server got to the end.
             body = pybase64.b64decode(reply.result()["body"])
-            is_measured = size and "content-encoding" not in response.headers
             if len(body) == size if is_measured else not self._was_interrupted(response.url):
                 return body
         raise _failure(response, "broke off before its end. Try again.")
+
+    def _hear_all_tabs(self, deadline: Deadline) -> None:
+        """A new tab closes as its download begins, so only the browser can say how that ends.
+
+        It tells whoever has set the download behaviour of any context: a throwaway one changes nothing.
+        """
+        self._browser.on(
+            "Browser.downloadWillBegin", lambda event: self._begun.update({event["url"]: event["guid"]})
+        )
+        self._browser.on("Browser.downloadProgress", self._on_progress)
+        with contextlib.suppress(ProtocolError):  # A policy may forbid private contexts.
+            spare = self._browser.call("Target.createBrowserContext", deadline, disposeOnDetach=True)
+            self._browser.call(
+                "Browser.setDownloadBehavior", deadline, behavior="default", eventsEnabled=True, **spare
+            )
 
     def _was_interrupted(self, url: str) -> bool:
         """Chrome's verdict on its own copy, for which a Save As dialog is not waited out."""
