@@ -10,6 +10,7 @@ from urllib.parse import urlencode, urlsplit
 
 from .. import settings
 from ..errors import BrowserMagicError, ConnectError
+from . import hub_lock
 
 if TYPE_CHECKING:
     from .transport import WebSocketTransport
@@ -41,7 +42,7 @@ class HubAddress:
 
     @classmethod
     def read(cls, path: Path | None = None) -> HubAddress:
-        """The hub that was last started. Raises `ConnectError` if there is no usable file."""
+        """The hub that is running. Raises `ConnectError` if there is none."""
         path = path or hub_file()
         try:
             saved = json.loads(path.read_text(encoding="utf-8-sig"))
@@ -52,6 +53,9 @@ class HubAddress:
             raise ConnectError(f"No hub is running: there is no {path}.", advice=START_ONE) from None
         except (OSError, ValueError, LookupError, TypeError, AttributeError):
             raise ConnectError(f"{path} is damaged; a new hub replaces it.", advice=START_ONE) from None
+        # Whatever has taken a killed hub's port must not get the code and messages that were meant for it.
+        if not hub_lock.is_held(path.parent):
+            raise ConnectError(f"{path} is stale: the hub at {address.url} has ended.", advice=START_ONE)
         return address
 
     @property

@@ -2,6 +2,7 @@ import json
 import logging
 import socket
 import stat
+import subprocess
 
 import psutil
 import pytest
@@ -9,6 +10,7 @@ import pytest
 import browser_magic as bm
 from browser_magic.backends.dialin.target import DialledIn
 from browser_magic.backends.hub_client import HubAddress
+from tests.support.cli import PROGRAM
 from tests.support.hub import HubProcess, call
 
 
@@ -42,6 +44,9 @@ def test_a_second_hub_is_refused_and_leaves_the_first_alone(hub):
     with pytest.raises(bm.ConnectError, match=f"already running at {hub.url}.\nUse that one"):
         bm.Hub(0)
     assert call("/tabs") == (200, {"tabs": []})
+    # POSIX drops a process's locks on a file when it closes any descriptor of it, as a client's look might.
+    second = subprocess.run([PROGRAM, "serve", "--port", "0"], capture_output=True, text=True, timeout=60)
+    assert "already running" in second.stderr
 
 
 def test_a_killed_hub_leaves_a_stale_file_that_the_next_replaces():
@@ -54,11 +59,12 @@ def test_a_killed_hub_leaves_a_stale_file_that_the_next_replaces():
         assert ann.send("bob", "t") == 1
 
 
-def test_a_port_that_another_server_has_taken_counts_as_stale(home, site):
+def test_a_server_that_has_taken_a_killed_hubs_port_is_sent_nothing(home, site):
     (home / "hub.json").write_text(json.dumps({"url": site.url, "token": "old"}))
     with pytest.raises(bm.ConnectError, match="is stale"):
         bm.Bus("ann")
     assert DialledIn().tabs() == []
+    assert site.requests == []
 
 
 @pytest.mark.parametrize("text", ["", "[]", '{"url": 1, "token": 2}', '{"url": "http://x:y", "token": "t"}'])
