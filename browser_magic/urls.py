@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from urllib.parse import urlsplit
+from urllib.parse import unquote, urlsplit
 
 
 def public_url(url: str) -> str:
@@ -14,6 +14,8 @@ def public_url(url: str) -> str:
         return "(a malformed URL)"
     if parts.scheme in ("data", "javascript"):
         return f"{parts.scheme}:…"
+    if parts.scheme == "view-source":
+        return f"view-source:{public_url(parts.path)}"
     path = re.sub(r";[^/]*", "", parts.path)  # Java servers put the session there: `/login;jsessionid=…`.
     return parts._replace(netloc=parts.netloc.rpartition("@")[2], path=path, query="", fragment="").geturl()
 
@@ -22,9 +24,10 @@ def public_title(title: str, url: str) -> str:
     """`title`, unless it is the URL: Chrome gives that, query included, to a page that has no title."""
     address = public_url(url)
     bare = address.partition("://")[2].rstrip("/") or address.rstrip("…")
-    query = url.partition("#")[0].partition("?")[2]
-    is_address = title.startswith((address.rstrip("…"), bare)) or (query and query in title)
-    return bare if bare and is_address and any(mark in title for mark in "?#,") else title
+    starts_alike = title.startswith((address.rstrip("…"), bare)) and re.search(r"[?#;,]", title)
+    # Chrome also decodes it, respells its host and cuts it short, so only the middle can be compared.
+    middle = re.search(r"[^/?#;]*[?#;].{1,8}", unquote(title))
+    return bare if bare and (starts_alike or (middle and middle[0] in unquote(url))) else title
 
 
 def origin_of(url: str) -> str:
