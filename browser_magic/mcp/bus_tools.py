@@ -6,6 +6,7 @@ import threading
 from typing import Any
 
 from ..bus import Bus
+from ..errors import BrowserMagicError
 from .results import MAX_CHARACTERS, cut, json_text
 from .session import Register, Session
 
@@ -49,10 +50,19 @@ def register(tool: Register, session: Session) -> None:
                 older, clients[name] = clients.get(name), session.resources.enter_context(Bus(name, since))
             if older:
                 older.close()
-        bus, lines, room = client(name), list[str](), MAX_CHARACTERS
+        return "\n".join(_unread(client(name), wait)) or "[No new messages.]"
+
+
+def _unread(bus: Bus, wait: float) -> list[str]:
+    """As many messages as fit. Those already taken cannot be put back, so an error follows them as a line."""
+    lines: list[str] = []
+    room = MAX_CHARACTERS
+    try:
         while room > 0 and (messages := bus.poll(0 if lines else wait, most=1)):
             lines.append(cut(messages[0].to_json().decode(), _GET_LESS))
             room -= len(lines[-1])
-        if room <= 0:
-            lines.append("[There may be more: read again.]")
-        return "\n".join(lines) or "[No new messages.]"
+    except BrowserMagicError as error:
+        if not lines:
+            raise
+        return [*lines, f"[{' '.join(str(error).split())}]"]
+    return lines if room > 0 else [*lines, "[There may be more: read again.]"]

@@ -29,3 +29,18 @@ def test_an_agent_sends_asks_reads_and_answers():
                 ann.send("big", "t", payload)
             assert host.text("bus_read", name="big", since=6, wait=30).endswith("read again.]")
             assert host.json("bus_read", name="big", wait=30)["payload"] == "next"
+
+
+def test_a_gap_does_not_take_the_messages_before_it():
+    with hosting() as host:
+        with bm.Hub(0), bm.Bus("ann") as ann:
+            ann.on("ping", ann.reply)
+            host.json("bus_ask", to="ann", type="ping")
+            ann.send("agent", "note", "before")
+            host.json("bus_ask", to="ann", type="ping")  # Its answer comes after the note.
+        with bm.Hub(0), bm.Bus("ann") as ann:
+            ann.on("ping", ann.reply)
+            host.json("bus_ask", to="ann", type="ping")
+            note, gap = host.text("bus_read", wait=0).splitlines()
+    assert json.loads(note)["payload"] == "before"
+    assert gap.startswith("[There is a gap")
