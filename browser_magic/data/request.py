@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Self, TypedDict
 from urllib.parse import parse_qsl, quote, unquote_plus, urlencode, urljoin, urlsplit
 
 from ..errors import FetchError
 from ..urls import origin_of, public_url
-from ..values import to_json
+from ..values.plain import as_builtin, to_json
 from . import bodies, paths
 from .item import Item
 
@@ -184,7 +184,11 @@ def _mapping(value: Any, name: str) -> Mapping[str, Any]:
 
 
 def _own_headers(headers: Mapping[str, Any]) -> dict[str, str]:
-    named = {str(name).lower(): str(value) for name, value in headers.items() if value is not None}
+    named = {
+        str(name).lower(): value.decode("latin-1") if isinstance(value, bytes) else str(value)
+        for name, value in headers.items()
+        if value is not None
+    }
     if refused := [name for name in named if _BROWSER_HEADER.fullmatch(name)]:
         raise FetchError(f"A page cannot set {', '.join(refused)}: the browser sends its own. Leave it out.")
     return named
@@ -207,11 +211,17 @@ def _with_fields(encoded: str, fields: Mapping[str, Any]) -> str:
 
 
 def _several(value: Any) -> list[Any]:
-    value = value.tolist() if hasattr(value, "tolist") else value
-    return list(value) if isinstance(value, list | tuple | set | range) else [] if value is None else [value]
+    """The values of one field, without the missing ones."""
+    if isinstance(value, Iterator):  # Each page and each URL reads the fields again.
+        raise FetchError(f"A field cannot be a {type(value).__name__}. Give list(...) of it.")
+    value = as_builtin(value)
+    is_many = isinstance(value, Collection) and not isinstance(value, str | bytes | Mapping)
+    return [each for each in map(as_builtin, value if is_many else [value]) if each is not None]
 
 
-def _field_text(value: Any) -> str:
+def _field_text(value: Any) -> str | bytes:
+    if isinstance(value, bytes):
+        return value
     if isinstance(value, bool | Mapping):
         return to_json(value).decode()
     return str(value.isoformat() if hasattr(value, "isoformat") else value)

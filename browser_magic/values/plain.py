@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import math
+import sys
 from datetime import datetime
 from itertools import chain
 from typing import Any
@@ -32,11 +33,24 @@ def to_json(value: Any, indent: int = 0) -> bytes:
     return msgspec.json.format(text, indent=indent) if indent else text
 
 
+def as_builtin(value: Any) -> Any:
+    """A NumPy or pandas value as Python's own types, with None for a missing one. Others stay as they are."""
+    pandas = sys.modules.get("pandas")
+    if pandas and (value is pandas.NA or value is pandas.NaT):
+        return None
+    if pandas and isinstance(value, pandas.Timestamp):
+        return value.to_pydatetime(warn=False)
+    numpy = sys.modules.get("numpy")
+    if numpy and isinstance(value, numpy.ndarray | numpy.generic) and value.dtype.name == "datetime64[ns]":
+        value = value.astype("datetime64[us]")  # As it is, it would become a number of nanoseconds.
+    return value.tolist() if hasattr(value, "tolist") else value
+
+
 def _simplify(value: Any) -> Any:
     if isinstance(value, Opaque):
         return repr(value)
-    if hasattr(value, "tolist"):
-        return value.tolist()
+    if (builtin := as_builtin(value)) is not value:
+        return builtin
     raise TransferError(f"A value of type {type(value).__name__} cannot be written as JSON.")
 
 
