@@ -25,6 +25,8 @@ if TYPE_CHECKING:
 _ENDINGS: tuple[Reason, ...] = ("script ended", "script error", "stopped", "limit reached")
 #: A little more than the page's own two seconds of grace.
 _GRACE_SECONDS = 2.3
+#: How long `close` waits for a backlog that has stopped moving, in a page that is held up and in a free one.
+_HELD_SECONDS, _STALLED_SECONDS = 0.5, 5.0
 _NO_ANSWER = (
     "The script went on to the next message without answering this one. Answer with magic.reply(value); "
     "a plain send(value) answers only in a script that has no magic.reply and no send in a callback."
@@ -94,12 +96,14 @@ class Bridge(Feed[Any]):
 
     def finish(self) -> None:
         """End the input: `messages` ends once it has drained, and the script finishes in its own time."""
-        self._outgoing.end("end")
+        if not self.closed:
+            self._outgoing.end("end")
 
     def request_stop(self) -> None:
         """Begin what `close` does, without waiting, so that several bridges can share one grace period."""
         self._stopping = True
-        self._outgoing.end("stop")
+        if not self.closed:
+            self._outgoing.end("stop")
 
     def _start(self, deadline: Deadline) -> None:
         """Block until the script has started in the current document."""
@@ -137,20 +141,22 @@ class Bridge(Feed[Any]):
         return number
 
     def _post(self, value: Any, asks: bool) -> _Question | None:
+        self._check_open(asks)
         payload, outgoing, question = values.encode(value, "message", self._register), self._outgoing, None
         if outgoing.is_full:
             outgoing.drained.wait(lambda: not outgoing.is_full, Deadline())
         with outgoing.lock:
-            if self.reason or outgoing.is_ended:
-                raise (
-                    self.error
-                    if asks and self.error
-                    else Closed(self.reason or "stopped", f"T{self._title[1:]}")
-                )
+            self._check_open(asks)
             if asks:
                 question = self._questions[outgoing.count] = _Question(outgoing.count)
             outgoing.add(payload, asks)
         return question
+
+    def _check_open(self, asks: bool) -> None:
+        if self.reason or self._outgoing.is_ended:
+            if self.error and (asks or isinstance(self.error, Closed)):
+                raise self.error
+            raise Closed(self.reason or "stopped", f"T{self._title[1:]}")
 
     def _ask(self, value: Any) -> _Question:
         if not (self.closed or self._job.options["bridge"]["readsMessages"]):
@@ -177,15 +183,29 @@ class Bridge(Feed[Any]):
         self.request_stop()
         run = self._run
         try:
-            if run and not run.runtime.reason and not self._wait_closed(_GRACE_SECONDS):
-                if cause := run.abort():
-                    self._note("warn", f"The script will stop when the page is free. {cause}")
-                self._wait_closed(0.5)
+            if not run or run.runtime.reason:
+                return
+            link, outgoing = run.runtime.link, self._outgoing
+            # The page's grace begins only when the input before the stop has reached it.
+            if self._wait_closed(
+                _GRACE_SECONDS, lambda: outgoing.backlog and (outgoing.backlog, link.transfer)
+            ):
+                return
+            if cause := run.abort(keep_output=True):
+                self._note("warn", f"The script will stop when the page is free. {cause}")
+            patience = _HELD_SECONDS if cause else _STALLED_SECONDS
+            self._wait_closed(patience, lambda: (self.stream.count, link.transfer))
         finally:
             self._finish("stopped")
 
-    def _wait_closed(self, seconds: float) -> bool:
-        return self.stream.changed.wait(lambda: self.stream.ended, Deadline(seconds))
+    def _wait_closed(self, seconds: float, progress: Callable[[], object]) -> bool:
+        """False once `progress()` has stayed the same for `seconds`."""
+        mark, deadline = progress(), Deadline(seconds)
+        while self.stream.changed.wait(lambda: self.stream.ended or progress() != mark, deadline):  # noqa: B023
+            if self.stream.ended:
+                return True
+            mark, deadline = progress(), Deadline(seconds)
+        return False
 
     def _finish(self, reason: Reason, error: BrowserMagicError | None = None) -> None:
         with self._outgoing.lock:
@@ -276,7 +296,9 @@ class _BridgeRun(Run):
 
     def on_end(self, reason: Reason, lost: bool) -> None:
         if self.started:
-            error = TransferError(f"A large message was cut off: {reason}. The earlier ones are whole.")
+            error = TransferError(
+                f"The last messages may have been cut off: {reason}. Those that came are whole."
+            )
             self._bridge._on_document_end(reason, error if lost else None)
         else:
             self.on_failure(Closed(reason, "The script"))

@@ -11,7 +11,7 @@ from collections.abc import AsyncIterator, Callable, Iterator
 from types import CoroutineType
 from typing import TYPE_CHECKING, Any, Generic, NamedTuple, Self, TypeVar
 
-from . import callables, fastjson
+from . import callables, fastjson, forks
 from .errors import BrowserMagicError, Closed, Reason, ScriptError, TransferError
 from .jsonl import JsonLines
 from .stream import Cursor, History, Stream
@@ -75,10 +75,16 @@ class Feed(Generic[T]):
         self._fault: BrowserMagicError | None = None
         self._saver = None if save is None else self._save_to(JsonLines(save))
         _live[self] = None
+        forks.disown_in_children(self)
 
     @property
     def closed(self) -> bool:
         return self.reason is not None
+
+    @property
+    def settled(self) -> bool:
+        """Closed, and done with by its callbacks and `save`, so that no note or error can follow."""
+        return self.closed and all(each.catch_up(self.stream.count, Deadline(0)) for each in self._followers)
 
     def recv(self, timeout: float | None = None) -> T:
         """The next message, starting from the first. Once they are all read, a closed feed raises."""
@@ -158,6 +164,18 @@ class Feed(Generic[T]):
             follower.catch_up(
                 self.stream.count, Deadline(None if follower is self._saver else _CATCH_UP_SECONDS)
             )
+
+    def disown(self) -> None:
+        """In a forked child, where nothing more arrives and no follower runs."""
+        _live.pop(self, None)
+        for follower in self._followers:
+            _savers.discard(follower)
+        self._followers, self._saver, self._receiving = [], None, threading.Lock()
+        if not self.closed:
+            self.error = refusal = forks.refusal()
+            self.reason = refusal.reason
+            self.stream.disown(refusal)
+            self.notes.disown(refusal)
 
     def __enter__(self) -> Self:
         return self
@@ -287,8 +305,3 @@ class _Follower:
 def _finish_saving() -> None:
     for saver in list(_savers):
         saver.catch_up(saver.stream.count, Deadline(30))
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_live.clear)
-    os.register_at_fork(after_in_child=_savers.clear)

@@ -9,6 +9,7 @@ from concurrent.futures import Future
 from dataclasses import dataclass
 
 from . import wire
+from .interrupts import Uninterrupted
 from .run import Run
 from .settings import MB
 from .values import Payload
@@ -61,26 +62,33 @@ class Outgoing:
     def is_ended(self) -> bool:
         return self._last_word is not None
 
+    @property
+    def backlog(self) -> int:
+        """The bytes that have not reached the page, counting a call in flight as one."""
+        return self._size + self._in_flight
+
     def add(self, payload: Payload, asks: bool = False) -> None:
         """Queue message number `count`. The caller holds `lock`."""
         text, buffers = payload
         size, parcel = len(text), self._open
         if parcel and parcel.size + size < _PARCEL_BYTES and not (asks or buffers):
-            parcel.texts.append(text)
+            # Too frequent for `Uninterrupted`. An interrupt can come only after a call, so that is last.
+            self.count += 1
+            self._size += size
             parcel.size += size
-        else:
-            size = payload.size
-            parcel = _Parcel(self.count, [text], buffers, size, asks)
+            parcel.texts.append(text)
+            return
+        with Uninterrupted():
+            parcel = _Parcel(self.count, [text], buffers, payload.size, asks)
             self._queue.append(parcel)
             self._open = None if asks or buffers else parcel
-        self.count += 1
-        self._size += size
-        if not self._in_flight:
+            self.count += 1
+            self._size += parcel.size
             self._pump()
 
     def end(self, word: str) -> None:
         """Follow the queued messages with the frame `word`: "end" or "stop"."""
-        with self.lock:
+        with self.lock, Uninterrupted():
             if self._last_word != "stop":
                 self._last_word, self._last_word_due = word, True
                 self._pump()

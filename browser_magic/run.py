@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 from . import fastjson, values, wire
 from .callables import Functions
 from .errors import BrowserMagicError, Reason, ScriptError, TransferError, Unsupported
+from .interrupts import Uninterrupted
 from .runtime import Runtime
 from .script import Script
 from .values import Payload
@@ -26,7 +27,10 @@ _PATH_STEPS = 8
 # The token keeps apart the runs of two kernels in one page.
 _URL_PREFIX = f"browser-magic-{os.urandom(4).hex()}-cell-"
 _OUR_PLACE = re.compile(rf"{_URL_PREFIX}(\d+):(\d+):\d+")
-_FIREFOX_FRAME = re.compile(r"^(?:async\*)?([^@\s]*)@(\S.*:\d+:\d+)$", re.MULTILINE)
+# Firefox shows a cell's function by the name that splicing gave it, which ends in `$`.
+_FIREFOX_FRAME = re.compile(r"^(?:async\*)?([^@\s]*?)\$?@(\S.*:\d+:\d+)$", re.MULTILINE)
+# The backend's call into the runtime shares the cell's URL.
+_DELIVERY_FRAME = re.compile(r"^.*\breceive \(browser-magic-runtime.*\n.*$", re.MULTILINE)
 _SPLICED_CALL = re.compile(r"\(0 ?, ([\w$]+)\)")
 _RESERVED = frozenset(
     """await break case catch class const continue debugger default delete do else enum export extends
@@ -58,6 +62,8 @@ def script_job(
         if not (isinstance(name, str) and name.replace("$", "_").isidentifier()) or name in _RESERVED:
             raise TransferError(f"{name!r} cannot name an input: it has to be a JavaScript variable name.")
     if safe is not None:
+        if script.imports:  # It is syntax, which no scope can withhold.
+            raise ScriptError("ReferenceError", "import() is not available in safe mode.")
         options["safe"] = (
             [name.strip() for name in safe.split(",") if name] if isinstance(safe, str) else list(safe)
         )
@@ -106,6 +112,10 @@ class Run:
             self._request_start()
 
     def start(self) -> None:
+        with Uninterrupted():
+            self._dispatch()
+
+    def _dispatch(self) -> None:
         runtime, (script, inputs, functions, _) = self.runtime, self.job
         runtime.add(self.number, self)
         runtime.functions.update(functions)
@@ -120,11 +130,12 @@ class Run:
         else:
             self._request_start(*staging)
 
-    def abort(self) -> str:
+    def abort(self, *, keep_output: bool = False) -> str:
         """Stop the work, spinning or not. Returns what else holds the page, if anything does."""
         self.aborted = True
         link, call = self.runtime.link, self.start_call
-        link.abandon(self.number)
+        if not keep_output:
+            link.abandon(self.number)
         self.runtime.send(WireFrame("abort", self.number))
         if self.job.script is None:
             return ""
@@ -144,7 +155,7 @@ class Run:
             return TransferError(thrown["refused"], f"value{path}")
         if thrown["name"] == "SafeModeError":
             return Unsupported("This tool", "The page allows only safe mode: connect it with --full.")
-        stack = _FIREFOX_FRAME.sub(r"    at \1 (\2)", thrown["stack"])
+        stack = _FIREFOX_FRAME.sub(r"    at \1 (\2)", _DELIVERY_FRAME.sub("", thrown["stack"]))
         own_lines = [int(line) for number, line in _OUR_PLACE.findall(stack) if int(number) == self.number]
         line = own_lines[0] if own_lines else thrown["line"]
         return ScriptError(

@@ -10,9 +10,10 @@ from collections.abc import Callable, Collection
 from concurrent.futures import Future
 from typing import Protocol
 
-from . import callables, wire
-from .backends.base import Packet, Target
+from . import callables, forks, wire
+from .backends.base import Packet, Target, Undelivered
 from .errors import BrowserMagicError, Closed, Reason
+from .interrupts import Uninterrupted
 from .values import Payload
 from .waiting import Deadline, result_of
 from .wire import WireFrame
@@ -26,6 +27,8 @@ class Listener(Protocol):
     url: str
 
     def on_frame(self, frame: WireFrame) -> None: ...
+
+    def on_failure(self, error: BrowserMagicError) -> None: ...
 
     def on_end(self, reason: Reason, lost: bool) -> None: ...
 
@@ -45,6 +48,7 @@ class Runtime:
         self._ended = threading.Event()
         self._lock = threading.Lock()
         self.link = target.open_link(self, deadline)
+        forks.disown_in_children(self)
         threading.Thread(target=self._beat, name="browser_magic-heartbeat", daemon=True).start()
 
     def add(self, number: int, run: Listener) -> None:
@@ -54,7 +58,9 @@ class Runtime:
             self.runs[number] = run
 
     def send(self, *frames: WireFrame) -> Future[None]:
-        return self.link.send(wire.pack(*frames), frames[0].run)
+        packet = wire.pack(*frames)
+        with Uninterrupted():
+            return self.link.send(packet, frames[0].run)
 
     def page_time(self, seconds_from_now: float) -> float:
         """On the page's `performance.now()`. It errs early, by the time the last reading took to arrive."""
@@ -65,11 +71,15 @@ class Runtime:
 
     def close(self, deadline: Deadline) -> None:
         """Stop every run, and take the runtime out of the page."""
-        if not self.reason:
-            with contextlib.suppress(BrowserMagicError):
-                result_of(self.send(WireFrame("detach")), deadline, "the page")
+        if self.reason:
+            return
+        with contextlib.suppress(BrowserMagicError):
+            result_of(self.send(WireFrame("detach")), deadline, "the page")
         self.link.close()
         self.on_end("stopped")
+
+    def disown(self) -> None:
+        self.reason = "browser disconnected"
 
     def on_packet(self, packet: Packet) -> None:
         for frame in wire.unpack(packet):
@@ -82,6 +92,8 @@ class Runtime:
                     self._call(frame)
                 case "forget":
                     self.functions.pop(int(frame.numbers[0]), None)
+                case "orphaned":
+                    self._on_orphaned(frame.numbers)
                 case _ if run := self.runs.get(frame.run):
                     run.on_frame(frame)
 
@@ -97,6 +109,16 @@ class Runtime:
         self.functions.clear()
         for number, run in runs.items():
             run.on_end(reason, number in lost)
+
+    def _on_orphaned(self, begun: Collection[float]) -> None:
+        """The page took our silence for death. The runs that it had not `begun` may go to a new runtime."""
+        with self._lock:
+            self.reason = self.reason or "stopped"
+        for number, run in list(self.runs.items()):
+            if number not in begun:
+                run.on_failure(Undelivered("stopped"))
+        self.link.close()
+        self.on_end("stopped")
 
     def _call(self, frame: WireFrame) -> None:
         call, number = frame.numbers

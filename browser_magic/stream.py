@@ -10,12 +10,10 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Generic, NamedTuple, TypeVar, overload
 
 from . import settings
-from .errors import TransferError
+from .errors import BrowserMagicError, TransferError
 from .waiting import Signal
 
 T = TypeVar("T")
-
-_CACHE_KIB = 8192
 
 
 class Batch(NamedTuple):
@@ -42,11 +40,13 @@ class Stream(Generic[T]):
         self._bytes = 0
         self._trimmed_to = 0
         self._newest: Batch | None = None
+        self._refusal: BrowserMagicError | None = None
         self._holders: weakref.WeakSet[Cursor[T]] = weakref.WeakSet()
         self._lock = threading.Lock()
         self._log = sqlite3.connect("", check_same_thread=False, isolation_level=None)
+        # With a journal, and a cache so small that each batch is written at once, a full disk loses nothing.
         self._log.executescript(
-            f"PRAGMA journal_mode=OFF; PRAGMA synchronous=OFF; PRAGMA cache_size=-{_CACHE_KIB};"
+            "PRAGMA journal_mode=MEMORY; PRAGMA synchronous=OFF; PRAGMA cache_size=4;"
             "CREATE TABLE batches (last INTEGER PRIMARY KEY, size INTEGER, time REAL, data BLOB)"
         )
         weakref.finalize(self, self._log.close).atexit = False
@@ -80,6 +80,10 @@ class Stream(Generic[T]):
         self.ended = True
         self.changed.notify()
 
+    def disown(self, refusal: BrowserMagicError) -> None:
+        """In a forked child, whose view of the file that the parent is still filling would be torn."""
+        self.ended, self._refusal, self._lock = True, refusal, threading.Lock()
+
     def cursor(self, position: int | None = None, *, hold: bool = True) -> Cursor[T]:
         """A reader, by default at the oldest kept item. With `hold`, `keep` spares what it has not read."""
         with self._lock:
@@ -105,6 +109,8 @@ class Stream(Generic[T]):
         return rows
 
     def _batch_at(self, position: int) -> Batch:
+        if self._refusal:
+            raise self._refusal
         newest = self._newest
         if newest and position >= newest.first:
             return newest

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import os
 import socket
 import struct
 from collections.abc import Iterator, Sequence
@@ -12,6 +11,8 @@ from urllib.parse import urlsplit
 
 import websocket
 from websocket import ABNF
+
+from .. import forks
 
 _READ_BYTES = 1 << 18
 
@@ -51,6 +52,7 @@ class WebSocketTransport:
         self._socket.settimeout(None)
         self._opcode = ABNF.OPCODE_BINARY if binary else ABNF.OPCODE_TEXT
         self._loopback = urlsplit(url).hostname in ("127.0.0.1", "localhost", "::1")
+        forks.disown_in_children(self)
 
     def send(self, message: bytes) -> None:
         if not self._loopback:
@@ -64,6 +66,11 @@ class WebSocketTransport:
             frame = struct.pack("!BBQ4x", 0x80 | self._opcode, 0x80 | 127, len(message)) + message
         with self._client.lock:
             self._socket.sendall(frame)
+
+    def set_timeout(self, seconds: float | None) -> None:
+        """A write that takes longer raises `OSError`, and a read that does ends `messages`."""
+        if seconds != self._socket.gettimeout():
+            self._socket.settimeout(seconds)
 
     def messages(self) -> Iterator[bytes]:
         fragments: list[bytes] = []
@@ -89,7 +96,7 @@ class WebSocketTransport:
             self._socket.shutdown(socket.SHUT_RDWR)
 
     def disown(self) -> None:
-        _replace_with_null(self._socket.fileno())
+        forks.release(self._socket.fileno())
 
 
 class PipeTransport:
@@ -98,6 +105,7 @@ class PipeTransport:
     def __init__(self, read_fd: int, write_fd: int) -> None:
         self._reader = open(read_fd, "rb", buffering=0)  # noqa: SIM115
         self._writer = open(write_fd, "wb", buffering=0)  # noqa: SIM115
+        forks.disown_in_children(self)
 
     def send(self, message: bytes) -> None:
         rest = memoryview(message + b"\0")
@@ -124,11 +132,4 @@ class PipeTransport:
     def disown(self) -> None:
         for file in (self._reader, self._writer):
             if not file.closed:
-                _replace_with_null(file.fileno())
-
-
-def _replace_with_null(descriptor: int) -> None:
-    """Close `descriptor` but keep its number taken, as the object that owns it will close it again."""
-    if descriptor >= 0:
-        with open(os.devnull, "r+b") as null:
-            os.dup2(null.fileno(), descriptor, inheritable=False)
+                forks.release(file.fileno())

@@ -75,7 +75,7 @@ class Bus:
         question = _new_id()
         answers[question] = None
         try:
-            log = self._post(checked_name(to, "The addressee's name"), type, payload, question).log
+            log = self._post(checked_name(to, "The addressee's name"), type, payload, question, deadline).log
             self._wait(lambda: answers[question] or log in lost_logs, deadline)
         finally:
             answer = answers.pop(question)
@@ -148,13 +148,20 @@ class Bus:
         return f"<Bus {self.name!r}{', closed' if self.closed else ''}>"
 
     def _post(
-        self, to: str | None, type: str, payload: Any, question: str = "", reply_to: str | None = None
+        self,
+        to: str | None,
+        type: str,
+        payload: Any,
+        question: str = "",
+        deadline: Deadline | None = None,
+        reply_to: str | None = None,
     ) -> Receipt:
         self._check_open()
         checked_name(type, "A message's type")
         data = packed(payload)
         return self._poster.post(
-            Envelope(question or _new_id(), self.name, to, type, data, reply_to, asked=bool(question))
+            Envelope(question or _new_id(), self.name, to, type, data, reply_to, asked=bool(question)),
+            deadline or Deadline(),
         )
 
     def _check_open(self) -> None:

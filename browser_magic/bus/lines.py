@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import math
 import os
 import threading
 import time
@@ -45,15 +46,19 @@ class Poster:
         self._socket: _Socket | None = None
         self._pid = os.getpid()
 
-    def post(self, envelope: Envelope) -> Receipt:
-        with self._lock:
+    def post(self, envelope: Envelope, deadline: Deadline) -> Receipt:
+        if not self._lock.acquire(timeout=_seconds_until(deadline) or -1):
+            raise deadline.missed("the hub", "It is busy or stopped. The message was not sent.")
+        try:
             request = Post(envelope)
             patience = None
             while True:
                 try:
-                    receipt = self._exchange(request)
+                    receipt = self._exchange(request, deadline)
                     break
                 except (OSError, ConnectError):
+                    if not deadline.left:
+                        raise deadline.missed("the hub", "The message may yet be delivered.") from None
                     patience = patience or Deadline(PATIENCE_SECONDS)
                     if not patience.left:
                         raise _away() from None
@@ -63,6 +68,8 @@ class Poster:
                 raise TransferError(receipt.error)
             self._after = receipt.seq
             return receipt
+        finally:
+            self._lock.release()
 
     def close(self) -> None:
         socket, self._socket = self._socket, None
@@ -71,12 +78,13 @@ class Poster:
             with contextlib.suppress(ValueError):  # Another thread is reading, and will release it.
                 socket.release()
 
-    def _exchange(self, request: Post) -> Receipt:
+    def _exchange(self, request: Post, deadline: Deadline) -> Receipt:
         socket = self._socket
         if socket is None or self._pid != os.getpid():
             socket = self._socket = _Socket("/bus/post")
             self._pid = os.getpid()
         try:
+            socket.transport.set_timeout(_seconds_until(deadline))
             socket.transport.send(pack(request))
             return socket.receipt()
         except BaseException:
@@ -150,6 +158,10 @@ class Follower:
                     self._log, self.position = start.log, start.seq
                 return True
         return False
+
+
+def _seconds_until(deadline: Deadline) -> float | None:
+    return None if deadline.at == math.inf else max(deadline.left, _RETRY_SECONDS)
 
 
 def _away() -> ConnectError:

@@ -15,9 +15,9 @@ from dataclasses import dataclass, field
 from typing import TypeVar
 
 import msgspec
-from aiohttp import WSMsgType, web
+from aiohttp import WSMessage, WSMsgType, web
 
-from ..backends.dialin.frames import PIECE_BYTES
+from ..backends.dialin.frames import CUT_SHORT, PIECE_BYTES
 from ..backends.hub_client import checked_name
 from ..errors import BrowserMagicError, Reason
 from ..settings import MB
@@ -34,10 +34,14 @@ RESTART_GRACE_SECONDS = 60.0
 _GREETING_SECONDS = 30.0
 _HANDOVER_SECONDS = 1.0
 _DESCRIBE_SECONDS = 0.2
+#: Counted in ticks, not by the clock, so that a pause of the hub's own is not taken for a stall.
+_STALL_TICKS, _TICK_SECONDS = 8, 0.05
 _LINK_FRAME_BYTES = 4 * PIECE_BYTES
 
-# page/dialin-link.js closes with the first two. Firefox closes with 1001 as soon as a navigation begins.
+# page/dialin-link.js closes with the first two. The browser itself closes with 1001: Firefox as soon as a
+# navigation begins, and Chromium when the page's process has died.
 _REASONS: dict[int | None, Reason] = {4000: "navigated", 4001: "tab closed", 1001: "navigated"}
+_CHROMIUM_REASONS: dict[int | None, Reason] = {**_REASONS, 1001: "tab crashed"}
 
 
 class _Hello(msgspec.Struct):
@@ -66,6 +70,7 @@ class _Page:
     about: _About
     expose: list[str] | None
     fresh: asyncio.Event = field(default_factory=asyncio.Event)
+    gone: asyncio.Event = field(default_factory=asyncio.Event)
     #: The links that the page has been asked to open, by their one-time keys.
     calls: dict[str, asyncio.Future[_Line | None]] = field(default_factory=dict)
 
@@ -75,7 +80,11 @@ class _Line:
     """The page's end of a link. Its handler has to stay until `done`, or aiohttp closes the socket."""
 
     socket: web.WebSocketResponse
+    page: _Page
+    reasons: dict[int | None, Reason]
     done: asyncio.Event = field(default_factory=asyncio.Event)
+    #: For how long the page has sent nothing; None while a frame of its is being passed on.
+    idle_ticks: int | None = 0
 
 
 class Pages:
@@ -137,6 +146,7 @@ class Pages:
                 page.fresh.set()
         finally:
             del self._pages[name]
+            page.gone.set()
             self._vacated[name] = time.monotonic()
             for call in page.calls.values():
                 if not call.done():
@@ -156,16 +166,16 @@ class Pages:
     async def _link(self, request: web.Request) -> web.StreamResponse:
         wanted = read_query(request, _Wanted)
         client = await accept_socket(request, _LINK_FRAME_BYTES)
-        reason: Reason = "tab closed"
+        ending = [b"tab closed"]
         if line := await self._call(wanted):
             try:
-                await _relay(client, line.socket)
+                await _relay(client, line)
             finally:
                 line.done.set()
-            reason = _REASONS.get(line.socket.close_code, "browser disconnected")
+            ending = await _ending(line)
         with contextlib.suppress(ConnectionError):
-            await client.send_bytes(b"")
-            await client.send_bytes(reason.encode())
+            for frame in (b"", *ending):
+                await client.send_bytes(frame)
         return client
 
     async def _call(self, wanted: _Wanted) -> _Line | None:
@@ -187,10 +197,11 @@ class Pages:
 
     async def _answer(self, request: web.Request) -> web.StreamResponse:
         key = request.query.get("key", "")
-        call = next((page.calls[key] for page in self._pages.values() if key in page.calls), None)
-        if call is None or call.done():
+        page = next((page for page in self._pages.values() if key in page.calls), None)
+        if page is None or (call := page.calls[key]).done():
             raise Refusal(403, "Nobody is calling with this key.")
-        line = _Line(await accept_socket(request, _LINK_FRAME_BYTES))
+        reasons = _CHROMIUM_REASONS if "Chrome/" in request.headers.get("User-Agent", "") else _REASONS
+        line = _Line(await accept_socket(request, _LINK_FRAME_BYTES), page, reasons)
         if not call.done():
             call.set_result(line)
             await line.done.wait()
@@ -227,9 +238,11 @@ async def _refresh(page: _Page) -> None:
             await page.fresh.wait()
 
 
-async def _relay(client: web.WebSocketResponse, page: web.WebSocketResponse) -> None:
+async def _relay(client: web.WebSocketResponse, line: _Line) -> None:
     """Until either side ends, after all that it sent has been passed on."""
-    pumps = [asyncio.create_task(_pump(client, page)), asyncio.create_task(_pump(page, client))]
+    pumps = [
+        asyncio.create_task(job) for job in (_to_page(client, line), _to_client(line, client), _stall(line))
+    ]
     try:
         await asyncio.wait(pumps, return_when=asyncio.FIRST_COMPLETED)
     finally:
@@ -237,9 +250,40 @@ async def _relay(client: web.WebSocketResponse, page: web.WebSocketResponse) -> 
             pump.cancel()
 
 
-async def _pump(source: web.WebSocketResponse, sink: web.WebSocketResponse) -> None:
-    async for frame in source:
-        # An empty frame is how the hub announces the end, so nobody else may send one.
-        if frame.type in (WSMsgType.TEXT, WSMsgType.BINARY) and frame.data:
-            with contextlib.suppress(ConnectionError):
-                await sink.send_bytes(frame.data.encode() if frame.type is WSMsgType.TEXT else frame.data)
+async def _to_page(client: web.WebSocketResponse, line: _Line) -> None:
+    async for frame in client:
+        await _pass_on(frame, line.socket)
+
+
+async def _to_client(line: _Line, client: web.WebSocketResponse) -> None:
+    async for frame in line.socket:
+        line.idle_ticks = None
+        await _pass_on(frame, client)
+        line.idle_ticks = 0
+
+
+async def _pass_on(frame: WSMessage, sink: web.WebSocketResponse) -> None:
+    # An empty frame is how the hub announces the end, so nobody else may send one.
+    if frame.type in (WSMsgType.TEXT, WSMsgType.BINARY) and frame.data:
+        with contextlib.suppress(ConnectionError):
+            await sink.send_bytes(frame.data.encode() if frame.type is WSMsgType.TEXT else frame.data)
+
+
+async def _stall(line: _Line) -> None:
+    """A page that is frozen in the back/forward cache with data still to send never closes its socket."""
+    await line.page.gone.wait()
+    while (line.idle_ticks or 0) < _STALL_TICKS:
+        await asyncio.sleep(_TICK_SECONDS)
+        if line.idle_ticks is not None:
+            line.idle_ticks += 1
+
+
+async def _ending(line: _Line) -> list[bytes]:
+    """If the line did not say why it ended, the page's idle socket for its name may have."""
+    if reason := line.reasons.get(line.socket.close_code):
+        return [reason.encode()]
+    with contextlib.suppress(TimeoutError):
+        await asyncio.wait_for(line.page.gone.wait(), _DESCRIBE_SECONDS)
+    if reason := line.reasons.get(line.page.socket.close_code):
+        return [reason.encode(), CUT_SHORT]
+    return [b"browser disconnected"]

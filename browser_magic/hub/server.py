@@ -8,7 +8,6 @@ import contextlib
 import errno
 import json
 import logging
-import os
 import secrets
 import socket
 import sqlite3
@@ -19,7 +18,8 @@ from typing import Self
 from aiohttp import web
 from aiohttp.http import HttpProcessingError
 
-from .. import settings
+from .. import forks, settings
+from ..backends import hub_lock
 from ..backends.hub_client import DEFAULT_PORT, HubAddress, hub_file
 from ..bus.wire import MAX_MESSAGE_BYTES
 from ..errors import ConnectError
@@ -65,16 +65,25 @@ class Hub:
             write_private(hub_file(), json.dumps(vars(address)))
             undo.callback(hub_file().unlink, missing_ok=True)
             self._undo = undo.pop_all()
-        self._owner = os.getpid()
+        self._listener, self._server = listener, runner.server
         self.closed = False
+        forks.disown_in_children(self)
         atexit.register(self.close)
 
     def close(self) -> None:
         """Stop serving. Tabs and bus clients come back by themselves when a hub starts again."""
-        if os.getpid() == self._owner:  # A forked child has none of our threads.
+        if not self.closed:
             self.closed = True
             atexit.unregister(self.close)
             self._undo.close()
+
+    def disown(self) -> None:
+        """A forked child must hold neither the port nor a page's socket."""
+        if self._server and not self.closed:
+            self.closed = True
+            transports = [each.transport for each in self._server.connections if each.transport]
+            for held in [self._listener, *(each.get_extra_info("socket") for each in transports)]:
+                forks.release(held.fileno())
 
     def __enter__(self) -> Self:
         return self
@@ -87,20 +96,16 @@ class Hub:
 
 
 def _claim_home() -> sqlite3.Connection:
-    """Lock this home for one hub. SQLite's lock is portable, and ends with the process however that ends."""
-    path = settings.home() / "hub.lock"
-    lock = sqlite3.connect(path, timeout=0, isolation_level=None, check_same_thread=False)
-    try:
-        lock.executescript("PRAGMA journal_mode = OFF; BEGIN EXCLUSIVE")
-    except sqlite3.OperationalError:
-        lock.close()
+    """Lock this home for one hub."""
+    if not (lock := hub_lock.claim(settings.home())):
         where = ""
         with contextlib.suppress(ConnectError):
             where = f" at {HubAddress.read().url}"
         raise ConnectError(
             f"A hub is already running{where}.",
             advice="Use that one, stop it first, or set BROWSER_MAGIC_HOME to another folder for a second.",
-        ) from None
+        )
+    hub_file().unlink(missing_ok=True)  # A killed hub's, which our lock would vouch for.
     return lock
 
 

@@ -34,7 +34,10 @@ function writeBase64(base64, target) {
  * @param {string} name
  */
 function sessionIsAlive(name) {
-  const frame = document.createElement("iframe");
+  // By its namespace, since the document may be XML or SVG.
+  const frame = /** @type {HTMLIFrameElement} */ (
+    document.createElementNS("http://www.w3.org/1999/xhtml", "iframe")
+  );
   frame.name = name;
   frame.hidden = true;
   try {

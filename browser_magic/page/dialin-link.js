@@ -51,6 +51,21 @@ export function toJsonRecord(record) {
 }
 
 /**
+ * Call `leave` as the document goes, with the close code that tells the hub why.
+ * @param {(code: number) => void} leave
+ * @param {AbortSignal} signal
+ */
+export function onLeaving(leave, signal) {
+  // Chromium has not set `closed` by then, but it announces every navigation with `pageswap`.
+  let mayNavigate = !("onpageswap" in globalThis);
+  /** @param {PageTransitionEvent} event */
+  const onHide = ({ isTrusted, persisted }) =>
+    isTrusted && leave(persisted || (mayNavigate && !closed) ? CLOSE_NAVIGATED : CLOSE_TAB_CLOSED);
+  addEventListener("pageswap", () => (mayNavigate = true), { signal });
+  addEventListener("pagehide", onHide, { signal });
+}
+
+/**
  * @param {string} url
  * @param {string[] | undefined} expose
  * @param {() => void} onEnd
@@ -82,13 +97,7 @@ export function openLink(url, expose, onEnd) {
     });
     runtime = started;
     // Added after the runtime's own listener, so that its last frames go first.
-    addEventListener(
-      "pagehide",
-      (event) => event.isTrusted && close(closed ? CLOSE_TAB_CLOSED : CLOSE_NAVIGATED),
-      {
-        signal: listening.signal,
-      },
-    );
+    onLeaving(close, listening.signal);
     socket.onmessage = gatherMessages((kind, body) => {
       const problem = obeyMessage(started, kind, body, Boolean(expose));
       if (isOpen()) socket.send(`A${problem}`);

@@ -1,6 +1,8 @@
 // A page's connection to the hub: it holds a name, and opens a link for each client. See hub/pages.py.
 import { cancelTimer, pageClock, parseJson, startTimer } from "./builtins.js";
-import { openLink, prepareCompiler, toJsonRecord } from "./dialin-link.js";
+import { onLeaving, openLink, prepareCompiler, toJsonRecord } from "./dialin-link.js";
+import { hmacSha256 } from "./hmac.js";
+import { whyTooOld } from "./too-old.js";
 
 /**
  * `expose` names the page's globals that scripts may see; `full` lifts safe mode altogether.
@@ -74,7 +76,7 @@ class Dialler {
     dispatchEvent(new Event(`${REPLACE_EVENT} ${name}`));
     addEventListener(`${REPLACE_EVENT} ${name}`, () => this.close(), { signal });
     // The back/forward cache would leave the socket open, and the name taken.
-    addEventListener("pagehide", (event) => event.isTrusted && this.#hangUp(), { signal });
+    onLeaving((code) => this.#hangUp(code), signal);
     addEventListener("beforeunload", () => this.#expectToLeave(), { signal });
     addEventListener("pageshow", (event) => event.persisted && this.#comeBack(), { signal });
     addEventListener("securitypolicyviolation", (event) => this.#violated(event), { signal });
@@ -94,6 +96,8 @@ class Dialler {
   }
 
   async #start() {
+    const problem = whyTooOld();
+    if (problem) return this.#fail(problem);
     try {
       await prepareCompiler();
     } catch {
@@ -125,11 +129,11 @@ class Dialler {
     let trusted = false;
     socket.onopen = () => socket.send(toJsonRecord({ name: this.#name, nonce }));
     socket.onclose = () => this.#redial();
-    socket.onmessage = async ({ data }) => {
+    socket.onmessage = ({ data }) => {
       const message = parseJson(data);
       if (message.type === "refused") return this.#fail(message.error);
       if (trusted) return this.#obey(socket, message);
-      if (!(await isSigned(message.proof, this.#token, `${this.#port} ${nonce}`))) {
+      if (message.proof !== hmacSha256(this.#token, `${this.#port} ${nonce}`)) {
         return this.#fail(
           "The token is not this hub's for that name. Get a new one from `browser-magic snippet`.",
         );
@@ -189,11 +193,12 @@ class Dialler {
     this.#delay = Math.min(this.#delay * 1.5, LAST_REDIAL_MS);
   }
 
-  #hangUp() {
+  /** @param {number} [code] */
+  #hangUp(code) {
     cancelTimer(this.#timer);
     if (!this.#socket) return;
     this.#socket.onclose = this.#socket.onmessage = null;
-    this.#socket.close();
+    this.#socket.close(code);
     this.#socket = undefined;
   }
 
@@ -218,19 +223,4 @@ class Dialler {
     this.#refuse(new Error(problem));
     this.close();
   }
-}
-
-/**
- * Whether the other end knows `token`. A page on plain http has no `crypto.subtle`, and so cannot tell.
- * @param {unknown} proof
- * @param {string} token
- * @param {string} text
- */
-async function isSigned(proof, token, text) {
-  if (!crypto.subtle) return true;
-  const encoder = new TextEncoder();
-  const algorithm = { name: "HMAC", hash: "SHA-256" };
-  const key = await crypto.subtle.importKey("raw", encoder.encode(token || " "), algorithm, false, ["sign"]);
-  const signature = new Uint8Array(await crypto.subtle.sign("HMAC", key, encoder.encode(text)));
-  return proof === Array.from(signature, (byte) => byte.toString(16).padStart(2, "0")).join("");
 }

@@ -52,6 +52,7 @@ const STOP_GRACE_MS = 2000;
 const ORPHAN_GRACE_MS = 1000;
 /** A navigation can be called off, and nothing tells the page so. */
 const LEAVING_MS = 3000;
+const ORPHANED = `Python was silent for ${SILENCE_MS / 1000} s, and a sandboxed page cannot tell a busy one from a dead one.`;
 
 /** @param {Carrier} carrier */
 export function createRuntime(carrier) {
@@ -59,7 +60,7 @@ export function createRuntime(carrier) {
   return {
     receive: runtime.receive.bind(runtime),
     uncaught: runtime.uncaught.bind(runtime),
-    dispose: runtime.dispose.bind(runtime),
+    dispose: () => runtime.dispose(),
     complete: completerFor(runtime.lasting),
   };
 }
@@ -118,7 +119,6 @@ export class Runtime {
    * @param {Factory} [factory] the compiled script, for a packet that starts one
    */
   receive(packet, factory) {
-    if (this.#disposed) return;
     this.#retireStopped();
     this.outbox.refresh();
     const { text, buffers } =
@@ -145,10 +145,14 @@ export class Runtime {
     [...this.runs.values()].find((run) => stack.includes(`${run.url}:`))?.report(error);
   }
 
-  /** Stop every run and leave the page as it was found. */
-  dispose() {
+  /**
+   * Stop every run and leave the page as it was found.
+   * @param {boolean} orphaned Python seems dead. If it is only silent, it has to learn that we have gone.
+   */
+  dispose(orphaned = false) {
     if (this.#disposed) return;
     this.#disposed = true;
+    const begun = [...this.runs.keys()];
     cancelTimer(this.#watchdog);
     for (const run of this.runs.values()) {
       if (run instanceof Bridge) run.shutDown("stopped", ORPHAN_GRACE_MS);
@@ -157,7 +161,12 @@ export class Runtime {
     const finish = () => {
       for (const run of this.runs.values()) run.stop();
       this.lasting.stop();
-      inNextTask(() => this.#listening.abort());
+      inNextTask(() => {
+        this.#listening.abort();
+        if (!orphaned) return;
+        this.lasting.post("orphaned", begun);
+        this.outbox.flush();
+      });
       this.#carrier.release?.();
     };
     if ([...this.runs.values()].some((run) => run instanceof Bridge)) startTimer(finish, ORPHAN_GRACE_MS);
@@ -204,6 +213,7 @@ export class Runtime {
    * @param {Factory} [factory]
    */
   #handle(kind, id, numbers, payload, factory) {
+    if (this.#disposed && kind !== "acknowledge") return;
     const run = this.runs.get(id);
     const bridge = run instanceof Bridge ? run : undefined;
     switch (kind) {
@@ -376,8 +386,9 @@ export class Runtime {
     cancelTimer(this.#watchdog);
     this.#watchdog = startTimer(() => {
       // Set from a task of its own, as a hidden tab runs a chain of timers only once a minute.
-      if (this.#carrier.alive()) inNextTask(() => this.#disposed || this.#watch(RECHECK_MS));
-      else this.dispose();
+      if (this.#carrier.alive()) return inNextTask(() => this.#disposed || this.#watch(RECHECK_MS));
+      for (const run of this.runs.values()) if (!run.stopped) run.report(new Error(ORPHANED));
+      this.dispose(true);
     }, ms);
   }
 

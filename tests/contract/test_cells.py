@@ -25,6 +25,9 @@ VALUES = {
     "if (1)'a'\nelse'b'": "a",
     "try { throw 1 } catch { 'caught' } finally { 'not this' }": "caught",
     "switch (2) { case 1: 'a'; break; case 2: 'b'; break; default: 'c' }": "b",
+    "switch (1) { case 1: { const v = 'a'; v; break } default: { 'b' } }": "a",
+    "'use strict'; function strict() { return this }\nstrict() === undefined": True,
+    "const own = {is() { return this === own }}; with (own) own.seen = is(); own.seen": True,
     "await 1 + await Promise.resolve(2)": 3,
     "await (async () => ({v: 6}))().then(o => o.v)": 6,
     "(await Promise.resolve({v: 7})).v": 7,
@@ -115,6 +118,15 @@ def test_errors_name_their_line(page, code, text, line):
     assert caught.value.source_line == (code.split("\n")[line - 1].strip() if line else "")
     assert "browser-magic" not in caught.value.stack
     assert page.eval("typeof escaped") == "undefined"
+
+
+def test_a_stack_has_the_cells_frames_and_no_others(page):
+    with pytest.raises(bm.ScriptError) as caught:
+        page.eval("\nfunction f(o) {\n  return o.a.b\n}\nf({})")
+    frames = [line.strip() for line in caught.value.stack.splitlines() if line.startswith("    at ")]
+    assert frames[0] == "at f (cell, line 3)"
+    assert len(frames) == 2
+    assert "cell, line 5" in frames[1]
 
 
 def test_console_lines_arrive_while_the_cell_runs(page):
@@ -247,6 +259,7 @@ def test_safe_mode(page):
         "Function",
         "magic.click('a')",
         "leak = 1",
+        "await import('/m.js')",
     ):
         with pytest.raises(bm.ScriptError, match="safe mode"):
             page.eval(code, safe=["api"])

@@ -5,14 +5,12 @@ from __future__ import annotations
 import contextlib
 import itertools
 import logging
-import os
 import threading
-import weakref
 from collections.abc import Callable
 from concurrent.futures import Future
 from typing import Any
 
-from ... import fastjson
+from ... import fastjson, forks
 from ...errors import BrowserMagicError, Closed, Reason
 from ...waiting import Deadline, Signal, result_of
 from ..transport import Transport
@@ -23,7 +21,6 @@ Params = dict[str, Any]
 _LONG_WRITE = 1 << 15
 
 _log = logging.getLogger("browser_magic")
-_connections: weakref.WeakSet[Connection] = weakref.WeakSet()
 
 
 class ProtocolError(BrowserMagicError):
@@ -42,6 +39,8 @@ class Session:
         self.connection = connection
         self.id = session_id
         self.reason: Reason | None = None
+        #: How many calls to `probe` await their answer.
+        self.probes = 0
         self._listeners: dict[str, tuple[Callable[[Params], None], ...]] = {}
 
     def send(self, method: str, /, **params: Any) -> Future[Params]:
@@ -81,6 +80,13 @@ class Session:
             self.connection.root.send("Target.detachFromTarget", sessionId=self.id)
             self._end("stopped")
 
+    def probe(self) -> Future[Params]:
+        """Fails if no process runs the page: Chrome then announces a crash again, whatever the cause."""
+        self.probes += 1
+        reply = self.send("Inspector.enable")
+        reply.add_done_callback(lambda _: setattr(self, "probes", self.probes - 1))
+        return reply
+
     def wait_end(self, deadline: Deadline) -> bool:
         ended = Signal()
         self.on("end", lambda _: ended.notify())
@@ -91,7 +97,10 @@ class Session:
         pending = self.connection._pending
         for number, (session, _, _) in list(pending.items()):
             if session is self and (entry := pending.pop(number, None)):
-                entry[2].set_exception(Closed(reason))
+                entry[2].set_exception(self.ending(reason))
+
+    def ending(self, reason: Reason, what: str = "The call") -> Closed:
+        return forks.refusal() if self.connection._is_inherited else Closed(reason, what)
 
     def _emit(self, event: str, params: Params) -> None:
         for listener in self._listeners.get(event, ()):
@@ -122,9 +131,10 @@ class Connection:
         self._numbers = itertools.count(1)
         self._lock = threading.Lock()
         self._writing = threading.Lock()
+        self._is_inherited = False
         self._reader = threading.Thread(target=self._read, name="browser_magic-reader", daemon=True)
         self._reader.start()
-        _connections.add(self)
+        forks.disown_in_children(self)
 
     def close(self) -> None:
         self._transport.close()
@@ -188,23 +198,17 @@ class Connection:
             listener._emit("*", message)
             if event == "Target.detachedFromTarget" and (gone := self._sessions.get(params["sessionId"])):
                 gone._end("tab closed")
+            elif event == "Inspector.targetCrashed":
+                listener.fail_pending("tab crashed")
+            elif event == "Inspector.detached":  # The page's process has exited, as a discarded tab's does.
+                listener.probe()
 
     def _end(self) -> None:
         for session in list(self._sessions.values()):
             session._end("browser disconnected")
 
-    def _disown(self) -> None:
-        """In a forked child, whose copy of the socket would keep scripts alive after the parent's death."""
-        self._transport.disown()
+    def disown(self) -> None:
+        self._is_inherited = True
         self._lock, self._writing, self._pending = threading.Lock(), threading.Lock(), {}
         for session in self._sessions.values():
             session.reason = "browser disconnected"
-
-
-def _disown_all() -> None:
-    for connection in _connections:
-        connection._disown()
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_disown_all)

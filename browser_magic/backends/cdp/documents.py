@@ -15,6 +15,10 @@ from .connection import Params, ProtocolError, Session
 from .spin import SpinGuard
 
 _RELEASE_LOGS_EVERY = 100
+_DISCARDED = (
+    "The tab has no page: the browser has discarded it to save memory, or it crashed earlier. "
+    "Click on it in the browser, or load it again with %browser goto URL, or tab.goto(url)."
+)
 
 
 class FrameInfo(NamedTuple):
@@ -56,17 +60,17 @@ class Documents:
         self.session = session
         self.changed = Signal()
         self.crashed = False
+        self._discarded = False
         self._by_frame: dict[str, Document] = {}
         self._sessions: dict[str, Session] = {}
         self._dialog = ""
         self._follows_frames = False
+        self._keep_awake = keep_awake
         self._probe_name = f"_{os.urandom(8).hex()}"
         session.on("Page.javascriptDialogOpening", lambda event: self._set_dialog(event["type"]))
         session.on("Page.javascriptDialogClosed", lambda _: self._set_dialog(""))
-        session.on("Inspector.targetReloadedAfterCrash", lambda _: setattr(self, "crashed", False))
+        session.on("Inspector.targetReloadedAfterCrash", self._on_revived)
         self._follow(session)
-        if keep_awake:
-            session.send("Emulation.setFocusEmulationEnabled", enabled=True)
 
     def obstacle(self) -> str:
         if self._dialog:
@@ -78,8 +82,10 @@ class Documents:
         return document if document and not document.reason else None
 
     def check(self) -> None:
-        if reason := self.session.reason or ("tab crashed" if self.crashed else None):
-            raise Closed(reason, "The tab")
+        if reason := self.session.reason:
+            raise self.session.ending(reason, "The tab")
+        if self.crashed:
+            raise TabError(_DISCARDED) if self._discarded else Closed("tab crashed", "The tab")
 
     def wait(self, ready: Callable[[], object], deadline: Deadline, what: str = "the page") -> None:
         """Block until `ready()`. Raises `Closed` as soon as the tab has gone."""
@@ -127,6 +133,11 @@ class Documents:
     def _set_dialog(self, kind: str) -> None:
         self._dialog = kind
 
+    def _on_revived(self, _: Params) -> None:
+        """Chrome throws away the commands that a crashed tab was sent, so ours may never have been obeyed."""
+        self.crashed = False
+        self._enable(self.session)
+
     def _attach_frames(self, session: Session) -> Future[Params]:
         return session.send(
             "Target.setAutoAttach",
@@ -147,13 +158,13 @@ class Documents:
                 self._by_frame[about["frameId"]] = Document(
                     session, event["context"], spin_guard, self._probe_name
                 )
+                self.crashed = self.crashed and session is not self.session
                 self.changed.notify()
 
         def on_crash(_: Params) -> None:
-            self.crashed = self.crashed or session is self.session
-            self._dialog = ""
+            if session is self.session and not self.crashed:
+                self._discarded, self.crashed, self._dialog = bool(session.probes), True, ""
             self._end(session, "tab crashed")
-            session.fail_pending("tab crashed")
 
         def on_end(event: Params) -> None:
             self._sessions.pop(session.id, None)
@@ -179,7 +190,10 @@ class Documents:
         session.on("Target.attachedToTarget", lambda event: self._follow(session.child(event["sessionId"])))
         session.on("end", on_end)
         self._sessions[session.id] = session
-        session.send("Inspector.enable")
+        session.probe()
+        self._enable(session)
+
+    def _enable(self, session: Session) -> None:
         session.send("Page.enable")
         # This runs in new frames only while our session lives, which is how the page's watchdog can tell.
         session.send(
@@ -189,6 +203,8 @@ class Documents:
         session.send("Runtime.enable")
         if self._follows_frames:
             self._attach_frames(session)
+        if self._keep_awake and session is self.session:
+            session.send("Emulation.setFocusEmulationEnabled", enabled=True)
 
     def _end(self, session: Session | None, reason: Reason, context: int | None = None) -> None:
         for frame_id, document in list(self._by_frame.items()):

@@ -11,10 +11,12 @@ from typing import Any
 import pychrome
 
 from ...errors import Timeout
-from ...waiting import Deadline
+from ...waiting import Deadline, result_of
 from .connection import ProtocolError, Session
 
 _MAX_COMMAND_BYTES = 100 << 20
+#: What the browser answers by itself. Other commands to a crashed tab are held until it is loaded again.
+_NEEDS_NO_PAGE = ("Browser.", "Target.", "Page.navigate", "Page.reload", "Page.close", "Page.bringToFront")
 
 
 class RawTab(pychrome.Tab):  # type: ignore[misc]
@@ -25,6 +27,8 @@ class RawTab(pychrome.Tab):  # type: ignore[misc]
         self.status = self.status_started
         self._session = session
         self._events: queue.SimpleQueue[dict[str, Any] | None] = queue.SimpleQueue()
+        self._has_page = False
+        session.on("Inspector.targetCrashed", lambda _: setattr(self, "_has_page", False))
         session.on("*", self._events.put)
         session.on("end", lambda _: self._events.put(None))
         threading.Thread(target=self._dispatch, name="browser_magic-cdp", daemon=True).start()
@@ -47,8 +51,12 @@ class RawTab(pychrome.Tab):  # type: ignore[misc]
             raise pychrome.CallMethodException(
                 f"{_method} is over the browser's limit of 100 MB for a command."
             )
+        deadline = Deadline(_timeout)
         try:
-            return self._session.call(_method, Deadline(_timeout), **params)
+            if not (self._has_page or _method.startswith(_NEEDS_NO_PAGE)):
+                result_of(self._session.probe(), deadline, "the browser")
+                self._has_page = True
+            return self._session.call(_method, deadline, **params)
         except ProtocolError as error:
             raise pychrome.CallMethodException(str(error)) from None
         except Timeout as error:

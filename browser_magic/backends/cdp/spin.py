@@ -36,6 +36,8 @@ class SpinGuard:
 
         def ignore_breakpoints(_: object) -> None:
             # Only now: this command jumps the queue, and would get there before `enable`.
+            # In a new process V8 may remember "inactive" without being so, and would ignore a repeat of it.
+            self._session.send("Debugger.setBreakpointsActive", active=True)
             reply = self._session.send("Debugger.setBreakpointsActive", active=False)
             reply.add_done_callback(lambda _: armed.set_result(None))
 
@@ -44,6 +46,10 @@ class SpinGuard:
     def free(self, is_ours: Callable[[list[str]], bool], inside_call: bool) -> str:
         probe = self._session.send("Runtime.evaluate", expression="0")
         probe.add_done_callback(lambda _: self._changed.notify())
+        # The browser's own answer shows how much of the wait is a slow or crowded line, and not the page.
+        echo = self._session.connection.root.send("Browser.getVersion")
+        echo.add_done_callback(lambda _: self._changed.notify())
+        self._changed.wait(lambda: probe.done() or echo.done(), Deadline(_PAUSE_SECONDS))
         if self._changed.wait(probe.done, Deadline(_PROBE_SECONDS)):
             return ""
         if obstacle := self._obstacle():

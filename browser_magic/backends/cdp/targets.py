@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import threading
 from abc import abstractmethod
+from concurrent.futures import Future
 
 from ...errors import BrowserMagicError, Closed, ConnectError, TabError, Timeout
 from ...fastjson import well_formed
@@ -143,26 +144,20 @@ class CdpTab(_CdpTarget):
 
     def navigate(self, url: str, deadline: Deadline) -> None:
         """Block until the new document is there; it may not have loaded."""
-        documents = self.documents()
-        revives, documents.crashed = documents.crashed, False
-        before = None if revives else self._document(deadline)[1]
-        documents.wait_for(
-            reply := documents.session.send("Page.navigate", url=url), deadline, public_url(url)
-        )
+        documents, place = self.documents(), public_url(url)
+        documents.wait(lambda: documents.current(self.id) or documents.crashed, deadline)
+        before, documents.crashed = documents.current(self.id), False
+        reply = documents.session.send("Page.navigate", url=url)
         try:
-            result = reply.result()
-        except ProtocolError as error:
-            raise TabError(f"Cannot go to {public_url(url)}: {error.message}.") from None
-        if result.get("isDownload"):
-            raise TabError(
-                f"{public_url(url)} is a download, not a page. Read it with %bfetch or tab.fetch(url)."
-            )
-        if "errorText" in result:
-            raise TabError(f"Cannot load {public_url(url)}: {result['errorText']}. Check the address.")
-        if "loaderId" in result:
-            documents.wait(
-                lambda: documents.current(self.id) not in (None, before), deadline, public_url(url)
-            )
+            documents.wait_for(reply, deadline, place)
+            if _loads_document(reply, place):
+                documents.wait(lambda: documents.current(self.id) not in (None, before), deadline, place)
+        except BaseException:
+            if not reply.done():  # Chrome holds back every call to the page until a navigation is settled.
+                documents.session.send("Page.stopLoading")
+            if not before:
+                documents.session.probe()
+            raise
 
     def close(self) -> None:
         with contextlib.suppress(ProtocolError, Closed):  # It was closed already.
@@ -174,6 +169,19 @@ class CdpTab(_CdpTarget):
         documents = self.documents()
         documents.check()
         return documents, documents.document(self.id, deadline, is_main=True)
+
+
+def _loads_document(reply: Future[Params], place: str) -> bool:
+    """Whether a navigation leads to a new document. Raises `TabError` if it leads nowhere."""
+    try:
+        result = reply.result()
+    except ProtocolError as error:
+        raise TabError(f"Cannot go to {place}: {error.message}.") from None
+    if result.get("isDownload"):
+        raise TabError(f"{place} is a download, not a page. Read it with %bfetch or tab.fetch(url).")
+    if "errorText" in result:
+        raise TabError(f"Cannot load {place}: {result['errorText']}. Check the address.")
+    return "loaderId" in result
 
 
 class CdpFrame(_CdpTarget):

@@ -2,7 +2,7 @@
 
 A message is one frame, whose first byte is its kind. A large one is announced by a `LARGE` frame and
 follows in bare pieces; a short piece before its end withdraws it.
-An empty frame, which only the hub sends, says that the next is the link's reason.
+An empty frame, which only the hub sends, says that the next is the link's reason; `CUT_SHORT` may follow.
 """
 
 from __future__ import annotations
@@ -21,3 +21,5 @@ DEFINE, CHECK = b"D", b"C"
 READY = b"R"
 #: From the page, one for each message and in order: nothing, or the JSON of a compile error.
 DONE = b"A"
+#: From the hub: the page left before all that it had sent could arrive.
+CUT_SHORT = b"!"

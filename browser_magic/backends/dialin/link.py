@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import contextlib
 import json
-import os
+import sys
 import threading
-import weakref
 from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
@@ -18,13 +17,12 @@ from ...errors import Closed, Reason, ScriptError
 from ...waiting import Deadline, Signal
 from ..base import Link, Packet, Receiver, Undelivered
 from ..transport import Transport
-from .frames import BYTES, CHECK, DEFINE, DONE, LARGE, PIECE_BYTES, READY, TEXT
+from .frames import BYTES, CHECK, CUT_SHORT, DEFINE, DONE, LARGE, PIECE_BYTES, READY, TEXT
 
 _BUSY_SECONDS = 0.3
 # What a socket's buffer is sure to take without blocking, when all earlier messages have been read.
 _DIRECT_BYTES = 8192
-
-_links: weakref.WeakSet[DialLink] = weakref.WeakSet()
+_EVERY_RUN = range(sys.maxsize)
 
 
 class DialLink(Link):
@@ -38,10 +36,9 @@ class DialLink(Link):
         self._lock = threading.Lock()
         self._calls: deque[Future[None]] = deque()
         self._answered = Signal()
-        self._outbox: SimpleQueue[tuple[bytes, bytes | bytearray, int] | None] = SimpleQueue()
+        self._outbox: SimpleQueue[tuple[bytes, bytes | bytearray, int, Future[None]] | None] = SimpleQueue()
         self._cut_off: set[int] = set()
         self._abandoned: set[int] = set()
-        _links.add(self)
         threading.Thread(target=self._read, name="browser_magic dial-in reader", daemon=True).start()
         threading.Thread(target=self._write, name="browser_magic dial-in writer", daemon=True).start()
 
@@ -87,7 +84,7 @@ class DialLink(Link):
                 with contextlib.suppress(OSError):  # The reader reports the end.
                     self._transport.send(kind + body)
             else:
-                self._outbox.put((kind, body, run))
+                self._outbox.put((kind, body, run, future))
         return future
 
     def _write(self) -> None:
@@ -97,7 +94,7 @@ class DialLink(Link):
                 del message
         self._transport.close()
 
-    def _put(self, kind: bytes, body: bytes | bytearray, run: int) -> None:
+    def _put(self, kind: bytes, body: bytes | bytearray, run: int, call: Future[None]) -> None:
         if len(body) < PIECE_BYTES:
             self._transport.send(kind + body)
             return
@@ -108,10 +105,12 @@ class DialLink(Link):
                 break
             self.transfer = start, len(body)
             self._transport.send(bytes(body[start : start + PIECE_BYTES]))
-        self.transfer = None
+        # Not at once: megabytes may still be in the sockets on the way.
+        call.add_done_callback(lambda _: setattr(self, "transfer", None))
 
     def _read(self) -> None:
         reason: Reason = "browser disconnected"
+        is_cut_short = False
         messages = self._transport.messages()
         # Taking from `frames` stops at the hub's empty frame, even in the middle of a large packet.
         frames = iter(lambda: next(messages, b""), b"")
@@ -122,12 +121,13 @@ class DialLink(Link):
                 else:
                     self._handle(frame[:1], frame[1:])
             reason = cast(Reason, next(messages, b"").decode()) or reason
+            is_cut_short = next(messages, b"") == CUT_SHORT
         except (ValueError, TypeError, LookupError):
             pass  # What is on the other end does not speak our protocol.
         finally:
             self._transport.close()
             deque(messages, maxlen=0)
-            self._end(reason)
+            self._end(reason, is_cut_short)
 
     def _gather(self, frames: Iterator[bytes], kind: str, size: int, run: int) -> None:
         if size > 2 * settings.MAX_VALUE_BYTES:
@@ -156,29 +156,19 @@ class DialLink(Link):
         elif receiver := self._receiver:
             receiver.on_packet(body.decode() if kind == TEXT else body)
 
-    def _end(self, reason: Reason) -> None:
+    def _end(self, reason: Reason, is_cut_short: bool) -> None:
         with self._lock:
             self._reason = reason
         self._outbox.put(None)
         if not self.ready.done():
             self.ready.set_exception(Closed(reason))
         elif self._receiver:
-            self._receiver.on_end(reason, self._cut_off)
+            self._receiver.on_end(reason, _EVERY_RUN if is_cut_short else self._cut_off)
         while self._calls:
-            self._calls.popleft().set_exception(_failure(reason))
+            self._calls.popleft().set_exception(Closed(reason) if is_cut_short else _failure(reason))
         self._answered.notify()
 
 
 def _failure(reason: Reason) -> Closed:
     """A page that says it is leaving has answered, before that, every message that it acted on."""
     return Undelivered(reason) if reason == "navigated" else Closed(reason)
-
-
-def _disown_links() -> None:
-    """The page learns of our death from the socket closing, which a forked child would put off."""
-    for link in _links:
-        link._transport.disown()
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_disown_links)
