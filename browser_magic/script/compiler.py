@@ -96,6 +96,8 @@ def _compile(code: str, bridge: bool) -> Script:
         raise Script(code).syntax_error(advice, imports[0].start_point.row + 1)
 
     splices = _Splices()
+    if _is_strict(root):  # Said again, since it counts only ahead of all that is spliced in.
+        splices.prelude = '"use strict";'
     declared = {name: None for node in _declarations(survey) for name in _names_declared_by(node)}
     _return_last_value(splices, root)
     if not bridge:
@@ -129,6 +131,14 @@ def _parse_cell(source: bytes) -> tuple[bytes, Node]:
         if not (root := parse(wrapped)).has_error and len(children_of(root)) == 1:
             return wrapped, root
     return source, parse(source)
+
+
+def _is_strict(root: Node) -> bool:
+    return any(
+        first.type == "expression_statement"
+        and text_of(children_of(first)[0]) in ('"use strict"', "'use strict'")
+        for first in children_of(root)[:1]
+    )
 
 
 class _Splices:
@@ -174,6 +184,8 @@ def _switch_endings(switch: Node) -> Iterator[Node]:
     cases = children_of(field(switch, "body"))
     for case in cases:
         body = [node for node in case.children_by_field_name("body") if not node.is_extra]
+        while body and body[-1].type == "statement_block":
+            body += children_of(body.pop())
         if body and body[-1].type == "break_statement":
             yield from body[-2:-1]
         elif case == cases[-1]:
@@ -253,14 +265,13 @@ def _guard_awaits(splices: _Splices, survey: Survey) -> bool:
 def _call_without_scope(splices: _Splices, survey: Survey, parameters: set[str]) -> None:
     """Inside `with`, `f()` would get the scope as `this`, which a kept `window.fetch` rejects."""
     statement_starts = {node.start_byte for node in survey.nodes["expression_statement"]}
+    # The script's own `with` is there to give its object as `this`.
+    own_scopes = [field(node, "body").byte_range for node in survey.nodes["with_statement"]]
+    as_written = {"eval", "await", "yield", "async", *parameters}
     for call in survey.nodes["call_expression"]:
+        if own_scopes and any(start <= call.start_byte < end for start, end in own_scopes):
+            continue
         callee = field(call, "function")
-        if callee.type == "identifier" and text_of(callee) not in {
-            "eval",
-            "await",
-            "yield",
-            "async",
-            *parameters,
-        }:
+        if callee.type == "identifier" and text_of(callee) not in as_written:
             # A statement that began with a bracket would continue the line before it.
             splices.wrap(callee, "0,(0," if callee.start_byte in statement_starts else "(0,", ")")
