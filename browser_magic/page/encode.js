@@ -1,7 +1,7 @@
 // JavaScript values to payloads. The text is written by hand, so no `toJSON` of the page's can change it.
 import { classOf, quoteJson, timeOf, timeZone } from "./builtins.js";
 import { encodeColumn } from "./columns.js";
-import { inMegabytes, Refusal, sizeOfPart, TYPED_ARRAYS, toUtf8 } from "./payload.js";
+import { inMegabytes, Refusal, refusedAt, sizeOfPart, TYPED_FORMATS, toUtf8 } from "./payload.js";
 import { isDomNode, isErrorObject, labelOf, previewOf } from "./preview.js";
 
 /** @import {Part, Payload} from "./payload.js" */
@@ -11,10 +11,6 @@ const LONG_ARRAY = 256;
 const LONG_TEXT = 1 << 16;
 /** A Map holds at most 2^24 entries. */
 const SEEN_PER_MAP = 1 << 23;
-
-/** @type {Record<string, string>} */
-const TYPED_FORMATS = { Uint8ClampedArray: "B", Float16Array: "e" };
-for (const format of Object.keys(TYPED_ARRAYS)) TYPED_FORMATS[TYPED_ARRAYS[format].name] = format;
 
 /** @type {Map<string, string>} */
 const quotedKeys = new Map();
@@ -76,15 +72,6 @@ function hasDictKeys(map) {
     else keys.add(typeof key === "number" && !Number.isInteger(key) ? key : BigInt(/** @type {any} */ (key)));
   }
   return keys.size === map.size;
-}
-
-/**
- * @param {unknown} error
- * @param {string | number} step
- */
-export function refusedAt(error, step) {
-  if (error instanceof Refusal) error.steps.push(step);
-  return error;
 }
 
 /** Writes one value. Containers are numbered as they are met, so that a second meeting is a reference. */

@@ -31,6 +31,15 @@ export class Refusal extends Error {
   steps = [];
 }
 
+/**
+ * @param {unknown} error
+ * @param {string | number} step
+ */
+export function refusedAt(error, step) {
+  if (error instanceof Refusal) error.steps.push(step);
+  return error;
+}
+
 /** @param {number} bytes */
 export const inMegabytes = (bytes) => `${bytes / 2 ** 20} MB`;
 
@@ -93,3 +102,10 @@ export const TYPED_ARRAYS = {
   f: Float32Array,
   d: Float64Array,
 };
+
+/**
+ * The `struct` format of each, by its class's name.
+ * @type {Record<string, string>}
+ */
+export const TYPED_FORMATS = { Uint8ClampedArray: "B", Float16Array: "e" };
+for (const format of Object.keys(TYPED_ARRAYS)) TYPED_FORMATS[TYPED_ARRAYS[format].name] = format;
