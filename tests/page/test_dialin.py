@@ -1,5 +1,6 @@
 """A page's side of dialling in, in Chromium and in Firefox."""
 
+import hmac
 import json
 
 import pytest
@@ -7,6 +8,7 @@ import pytest
 import browser_magic as bm
 from browser_magic.hub import pages
 from browser_magic.hub.snippet import bookmarklet, page_token
+from browser_magic.page import bundle
 from browser_magic.script import Script
 from tests.support import UNIT, Response, eventually
 
@@ -142,12 +144,12 @@ def tried(connect):
         return None
 
 
-def test_a_page_gives_nothing_to_another_hub_on_its_port(dialler, site, tmp_path):
+def test_a_page_gives_nothing_to_another_hub_on_its_port_even_on_plain_http(dialler, site, tmp_path):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("BROWSER_MAGIC_HOME", str(tmp_path))
         stranger = bm.Hub(0)
     with stranger:
-        html = dialler.html("app", port=stranger.port)
+        html = "<script>delete Crypto.prototype.subtle</script>" + dialler.html("app", port=stranger.port)
         assert "token is not this hub's" in outcome(dialler, site, html)
 
 
@@ -160,3 +162,15 @@ def test_a_page_cannot_use_the_control_routes_even_with_the_control_token(dialle
         return (await Promise.allSettled([send, opened])).map((each) => each.status)"""
     with dialler.page(site, full=True) as tab:
         assert tab.eval(attempts, {"hub": dialler.hub.url, "token": token}) == ["rejected"] * 2
+
+
+def test_the_pages_hmac_is_pythons_at_every_padding(tab):
+    pairs = [["k" * (size % 70), "é" + "t" * size] for size in range(140)]
+    code = f"{bundle('hmac')}; pairs.map((pair) => hmacSha256(...pair))"
+    expected = [hmac.new(key.encode(), text.encode(), "sha256").hexdigest() for key, text in pairs]
+    assert tab.eval(code, {"pairs": pairs}) == expected
+
+
+def test_an_old_browser_is_told_which_ones_work(dialler, site):
+    html = "<script>delete AbortSignal.any</script>" + dialler.html("old")
+    assert "too old" in outcome(dialler, site, html)
