@@ -22,7 +22,16 @@ _JSON_TYPE = re.compile(r"[/+]json$")
 _TEXT_TYPE = re.compile(r"^text/|[/+](xml|javascript|yaml|x-ndjson|jsonl|csv|x-www-form-urlencoded)$")
 _CHARSET = re.compile(r'charset="?([\w-]+)')
 # Browsers read these labels as their Windows supersets, and servers rely on that.
-_AS_BROWSERS_DO = {"ascii": "cp1252", "iso8859-1": "cp1252", "shift_jis": "cp932", "gb2312": "gb18030"}
+_AS_BROWSERS_DO = {
+    **dict.fromkeys(("ascii", "iso8859-1"), "cp1252"),
+    **dict.fromkeys(("gb2312", "gbk"), "gb18030"),
+    **dict.fromkeys(("tis-620", "iso8859-11"), "cp874"),
+    "iso8859-9": "cp1254",
+    "shift_jis": "cp932",
+    "euc_kr": "cp949",
+    "big5": "cp950",
+}
+_UNKNOWN_TO_PYTHON = {"windows-31j": "cp932", "windows-874": "cp874", "iso-8859-8-i": "iso8859-8"}
 
 
 class File(io.BytesIO):
@@ -73,7 +82,8 @@ def is_attachment(disposition: str) -> bool:
 def codec_of(content_type: str, default: str = "utf-8") -> str:
     """Python's name for the declared charset. Raises `LookupError` for one that it does not have."""
     declared = _CHARSET.search(content_type.lower())
-    name = codecs.lookup(declared[1] if declared else default).name
+    label = declared[1] if declared else default
+    name = codecs.lookup(_UNKNOWN_TO_PYTHON.get(label, label)).name
     return _AS_BROWSERS_DO.get(name, name)
 
 

@@ -96,3 +96,19 @@ def test_ordinary_data_is_not_masked():
     value = {"token": "ETH", "nextPageToken": "abcdefgh", "id": "3f2b8c1e-1111-4222-8333-444455556666"}
     value |= {"secretary": "Someone", "note": "The bearer of bad news", "tokens": 1200}
     assert masking.masked(value) == value
+
+
+@pytest.mark.parametrize(
+    ("label", "body", "text"),
+    [
+        ("iso-8859-9", b"\x80", "€"),
+        ("tis-620", b"\x80", "€"),
+        ("windows-874", b"\xa1", "ก"),
+        ("Windows-31J", b"\x87\x40", "①"),
+        ("euc-kr", b"\x8c\x63", "똠"),
+        ("big5", b"\xf9\xd6", "碁"),
+        ("gbk", b"\xa2\xe3", "€"),
+    ],
+)
+def test_a_charset_means_what_it_does_in_a_browser(label, body, text):
+    assert bodies.parse(body, "http://x/", f"text/plain; charset={label}") == text
