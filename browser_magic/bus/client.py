@@ -78,7 +78,7 @@ class Bus:
             log = self._post(checked_name(to, "The addressee's name"), type, payload, question, deadline).log
             self._wait(lambda: answers[question] or log in lost_logs, deadline)
         finally:
-            answer = answers.pop(question)
+            answer = self._inbox.withdraw(question)
         if answer:
             return answer_in(answer)
         self._check_open()

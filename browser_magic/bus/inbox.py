@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import threading
+
 from ..errors import TransferError
 from ..stream import Stream
 from .wire import Envelope, pack, read_envelopes
@@ -19,14 +21,21 @@ class Inbox:
         self.answers: dict[str, Envelope | None] = {}
         self.lost_logs: set[str] = set()
         self.error: TransferError | None = None
+        self._sorting = threading.Lock()
+
+    def withdraw(self, question: str) -> Envelope | None:
+        """Stop waiting on `question`, and give its answer. One that comes later goes to the stream."""
+        with self._sorting:
+            return self.answers.pop(question)
 
     def deliver(self, envelopes: list[Envelope]) -> None:
         rest = []
-        for envelope in envelopes:
-            if envelope.reply_to and self.answers.get(envelope.reply_to, GAP) is None:
-                self.answers[envelope.reply_to] = envelope
-            else:
-                rest.append(envelope)
+        with self._sorting:
+            for envelope in envelopes:
+                if envelope.reply_to and self.answers.get(envelope.reply_to, GAP) is None:
+                    self.answers[envelope.reply_to] = envelope
+                else:
+                    rest.append(envelope)
         if not rest:
             self.stream.changed.notify()
         elif not self.stream.ended:
