@@ -9,7 +9,7 @@ NEWEST := 3.14
 # Without cached bytecode, every kernel and command that a test or benchmark starts would compile its imports.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint lab bench docs labextension test-lowest test-newest browser test-tools
+.PHONY: demo test lint lab bench soak docs labextension test-lowest test-newest browser test-tools
 
 demo: .venv/.demo browser
 	@$(BIN)/python scripts/run_notebook.py notebooks/quickstart.ipynb
@@ -29,6 +29,10 @@ lab: .venv/.lab browser
 
 bench: .venv/.test .venv/peers browser
 	PYTHONPATH=.venv/peers $(BIN)/python -m benchmarks $(ARGS)
+
+# Ten minutes of load and random faults. For less: make soak ARGS="--seconds 60"
+soak: .venv/.test browser
+	$(BIN)/python -m benchmarks.soak $(ARGS)
 
 # Puts the current --help text in the manual.
 docs: .venv/.test

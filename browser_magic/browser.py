@@ -199,7 +199,10 @@ class Browser:
 
     def open(self, url: str, wait: str | None = None, *, timeout: float | None = None) -> Tab:
         """Load `url` in a new tab, as `Tab.goto` does, and make it the current tab."""
-        previous, tab = self.current, self._tab_for(self._attach().new_tab())
+        cdp = self._attach()
+        for closed in filter(cdp.has_forgotten, list(self._tabs)):
+            self._tabs.pop(closed, None)
+        previous, tab = self.current, self._tab_for(cdp.new_tab())
         self.current = tab
         try:
             tab.goto(url, wait, timeout=timeout)

@@ -1,6 +1,8 @@
 """Faults that end a document, each against every operation in flight."""
 
+import gc
 import time
+import weakref
 
 import pytest
 
@@ -119,6 +121,16 @@ def test_every_way_of_leaving_is_a_navigation_to_a_restarting_bridge(scene):
         leave()
     bridge.wait(5, WAIT)
     assert bridge.messages == ["/", "/elsewhere", "/elsewhere", "/", "/elsewhere"]
+
+
+def test_a_loop_that_opens_and_closes_tabs_keeps_none_of_them(browser, site):
+    closed = []
+    for _ in range(3):
+        tab = browser.open(site.url)
+        tab.bridge(ECHO)
+        tab.close()
+        closed.append(weakref.ref(tab))
+    eventually(lambda: gc.collect() is not None and not any(each() for each in closed[:-1]))
 
 
 def test_goto_revives_a_tab_that_crashed_before_we_came(chrome):

@@ -1,5 +1,6 @@
 """Faults that pass. Every operation in flight must come through them."""
 
+import contextlib
 import os
 import signal
 import threading
@@ -165,25 +166,29 @@ def test_an_interrupt_stops_only_the_call_that_it_meets(scene, interrupt_when, m
     assert tab.eval("typeof late") == "undefined"
 
 
+# Python ignores an interrupt that lands in a weak reference's callback.
+@pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning")
 def test_an_interrupt_at_any_point_of_a_busy_loop_breaks_nothing(scene):
     scene.release()
     tab = scene.tab()
     bridge = tab.bridge("let count = 0; for await (const m of messages) m.ask ? magic.reply(count) : count++")
     usual = [signal.signal(signal.SIGINT, signal.default_int_handler)]
-    usual.append(signal.signal(signal.SIGVTALRM, lambda *_: signal.raise_signal(signal.SIGINT)))
+    pressed = []
+    usual.append(
+        signal.signal(signal.SIGVTALRM, lambda *_: pressed.append(1) or signal.raise_signal(signal.SIGINT))
+    )
     try:
         for turn in range(150):
             sent = 0
             before = bridge.ask({"ask": True}, WAIT)
-            try:
+            with contextlib.suppress(KeyboardInterrupt):
                 signal.setitimer(signal.ITIMER_VIRTUAL, 0.001)
-                while True:
+                while len(pressed) == turn:
                     bridge.send(b"binary" if turn % 3 == 1 else 0)
                     sent += 1
                     if turn % 3 == 2:
                         tab.eval("1")
-            except KeyboardInterrupt:
-                assert bridge.ask({"ask": True}, WAIT) - before in (sent, sent + 1)
+            assert bridge.ask({"ask": True}, WAIT) - before in (sent, sent + 1)
     finally:
         signal.setitimer(signal.ITIMER_VIRTUAL, 0)
         signal.signal(signal.SIGINT, usual[0])

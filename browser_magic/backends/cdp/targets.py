@@ -59,6 +59,9 @@ class CdpBrowser:
     def new_tab(self) -> CdpTab:
         return self._tab(self.call("Target.createTarget", url="about:blank")["targetId"])
 
+    def has_forgotten(self, target: Target) -> bool:
+        return isinstance(target, CdpTab) and target.id not in self._tabs
+
     def forget(self, tab: CdpTab) -> None:
         self._tabs.pop(tab.id, None)
 
