@@ -7,8 +7,7 @@ import sys
 import tempfile
 import time
 
-from tests.support import Chrome, Response, Site
-from tests.support.site import BLANK_PAGE
+from tests.support import Chrome, Site
 
 from .faults import ENDING, PASSING, Group
 from .gauges import gauges
@@ -93,9 +92,6 @@ def main():
     options, ledger = parser.parse_args(), Ledger()
     with tempfile.TemporaryDirectory() as home, Chrome() as chrome, Site() as site:
         os.environ["BROWSER_MAGIC_HOME"] = home
-        # The site shares this process, so a connection that it kept would count as a thread and a descriptor.
-        for path in ("/", "/favicon.ico"):
-            site.add(path, Response(BLANK_PAGE, headers={"Connection": "close"}))
         urls = [f"http://tab{number}.localhost:{site.port}/" for number in range(TABS)]
         figures = soak(chrome.endpoint, urls, options.seconds, random.Random(options.seed), ledger)
     return not report(*figures, ledger)

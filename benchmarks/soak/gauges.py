@@ -38,9 +38,15 @@ def _memory():
 def _heap(tab):
     tab.cdp.HeapProfiler.collectGarbage()
     usage = tab.cdp.Runtime.getHeapUsage()
+    tab.cdp.stop()
     return (
         usage["usedSize"] + usage.get("embedderHeapUsedSize", 0) + usage.get("backingStorageSize", 0)
     ) / MB
+
+
+def _site_connections():
+    """The site shares this process, and has a thread and a descriptor for each of its connections."""
+    return sum("process_request" in thread.name for thread in threading.enumerate())
 
 
 def _histories():
@@ -59,10 +65,10 @@ def gauges(steady_tabs):
     return [
         # After large transfers the allocator keeps up to about this much, in steps that come at any time.
         Gauge("Python's memory, MB", _memory, 25),
-        Gauge("Threads", threading.active_count, 2),
+        Gauge("Threads", lambda: threading.active_count() - _site_connections(), 2),
         Gauge(
             "File descriptors, less one for each history on disk",
-            lambda: psutil.Process().num_fds() - _histories(),
+            lambda: psutil.Process().num_fds() - _histories() - _site_connections(),
             2,
         ),
         Gauge("A page's heap, MB", lambda: max(map(_heap, steady_tabs)), 1),

@@ -1,10 +1,9 @@
-import contextlib
 import json
 import signal
 
-import pychrome
 import pytest
 
+import browser_magic as bm
 from browser_magic import demo, settings
 from browser_magic.cli import lines
 from tests.support import eventually
@@ -173,8 +172,8 @@ def test_the_end_of_the_page_is_reported(at, tab, site, reason):
         elif reason == "tab closed":
             tab.close()
         else:
-            with contextlib.suppress(pychrome.PyChromeException):
-                tab.cdp.Page.crash(_timeout=0.1)
+            with pytest.raises(bm.Closed, match=reason):
+                tab.cdp.Page.crash()
         assert (events(process.stdout.read()), process.wait()) == ([closed(reason)], 1)
 
 
