@@ -18,7 +18,7 @@ PATIENCE = 600
 
 @dataclass
 class Trial:
-    """`work()` is timed and does `count` operations. `check(result)` must return True; `before()` is not timed."""
+    """`work()` is timed, and does `count` operations. `check(result)` must be true. `before()` is untimed."""
 
     work: Callable
     check: Callable

@@ -74,3 +74,19 @@ def frame_checker(rows):
         return frame.shape == expected.shape
 
     return check
+
+
+def events(rng, i):
+    """Irregular, as logs are: keys that come and go, lists of objects, and a field of mixed types."""
+    event = {
+        "seq": i,
+        "kind": rng.choice(WORDS),
+        "value": rng.choice([rng.random(), rng.choice(WORDS), None]),
+    }
+    if rng.random() < 0.5:
+        event["spans"] = [
+            {"name": rng.choice(WORDS), "ms": rng.randrange(900)} for _ in range(rng.randrange(3))
+        ]
+    if rng.random() < 0.2:
+        event["error"] = {"code": rng.randrange(400, 600), "text": " ".join(rng.choices(WORDS, k=5))}
+    return event

@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import os
+import stat
 from pathlib import Path
+
+from .errors import ConnectError
 
 MB = 1 << 20
 
@@ -25,5 +28,8 @@ def home() -> Path:
         chosen = platformdirs.user_data_dir("browser_magic", appauthor=False)
     path = Path(chosen).expanduser()
     path.mkdir(mode=0o700, parents=True, exist_ok=True)
+    if path.stat().st_mode & stat.S_ISVTX:
+        advice = "Set BROWSER_MAGIC_HOME to a folder of your own."
+        raise ConnectError(f"{path} is shared with other users.", advice=advice)
     path.chmod(0o700)
     return path

@@ -155,6 +155,8 @@ class Tab(Frame):
 def _with_scheme(url: str) -> str:
     """As the address bar would read it."""
     url = url.strip()
-    if re.match(r"[a-zA-Z][\w+.-]*:(?!\d+(/|$))", url):
+    if re.match(r"[a-zA-Z][\w+.-]*:(?!\d+([/?#]|$))", url):
         return url
-    return f"http://{url}" if re.match(r"(localhost|[\d.]+|\[[\d:a-f]+\])(:|/|$)", url) else f"https://{url}"
+    return (
+        f"http://{url}" if re.match(r"(localhost|[\d.]+|\[[\d:a-f]+\])([:/?#]|$)", url) else f"https://{url}"
+    )

@@ -3,6 +3,7 @@ import threading
 import pytest
 
 import browser_magic as bm
+from browser_magic import settings
 from tests.support import Response, eventually
 
 
@@ -93,11 +94,21 @@ def test_cells_run_under_the_strictest_policy(tab, site):
 
 def test_built_ins_patched_before_we_came_change_nothing(tab, site):
     patch = "JSON.stringify = JSON.parse = () => 'x'; window.Date = class {}; window.Promise = class {}"
+    patch += "; function Map() {} function Set() {} var performance = 'good'"
     tab.goto(site.add("/patched", f"<script>{patch}</script>"))
     assert tab.eval("await magic.sleep(1); [v instanceof Array, v]", {"v": [{"a": "b"}]}) == [
         True,
         [{"a": "b"}],
     ]
+    assert tab.eval("magic.fetch(url)", {"url": site.add("/data", {"n": [1]})}, timeout=30) == {"n": [1]}
+
+
+def test_a_shared_folder_is_not_taken_as_home(tmp_path, monkeypatch):
+    tmp_path.chmod(0o1777)
+    monkeypatch.setenv("BROWSER_MAGIC_HOME", str(tmp_path))
+    with pytest.raises(bm.ConnectError, match="shared"):
+        settings.home()
+    assert tmp_path.stat().st_mode & 0o777 == 0o777
 
 
 def test_dates_are_in_the_pages_zone(tab):

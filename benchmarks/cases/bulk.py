@@ -55,7 +55,8 @@ def ours_array_in(stage):
 
 def pychrome_array_in(stage):
     peer, array = Pychrome(stage), numbers()
-    function = "text => { const a = new Float64Array(Uint8Array.fromBase64(text).buffer); return [a.length, a.at(-1)] }"
+    function = """text => {
+        const a = new Float64Array(Uint8Array.fromBase64(text).buffer); return [a.length, a.at(-1)] }"""
     yield Trial(lambda: peer.call(function, base64.b64encode(array).decode()), is_summary)
 
 

@@ -88,8 +88,8 @@ def playwright_attach(stage):
     yield Trial(work, lambda two: started.pop().stop() or two == 2)
 
 
-def burst(count, wrap="m"):
-    return f"for (let i = 0; i < {count}; i++) {{ const m = {{i, symbol: 'ACME', price: i + 0.5}}; send({wrap}) }}"
+def burst(count, wrap=""):
+    return f"for (let i = 0; i < {count}; i++) send({wrap}({{i, symbol: 'ACME', price: i + 0.5}}))"
 
 
 def ours_burst_out(stage, count=200_000):
@@ -102,14 +102,15 @@ def pychrome_burst_out(stage, count=10_000):
     peer.tab.Runtime.addBinding(name="send")
 
     def work():
-        peer.eval(burst(count, "JSON.stringify(m)"))
+        peer.eval(burst(count, "JSON.stringify"))
         return [received.get() for _ in range(count)]
 
     yield Trial(work, messages(count).__eq__, count)
 
 
 def ours_burst_in(stage, count=200_000):
-    code = "let n = 0; for await (const m of messages) if (m === 'count') { send(n); n = 0 } else if (m.i === n) n++"
+    code = """let n = 0
+        for await (const m of messages) if (m === 'count') { send(n); n = 0 } else if (m.i === n) n++"""
     values = messages(count)
     with stage.tab.bridge(code) as bridge:
 

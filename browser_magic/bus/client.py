@@ -207,7 +207,14 @@ class Bus:
                     if handler is self._handlers[0]:
                         print(f"Bus {self.name!r}: {Gap()}", file=sys.stderr)
                 elif handler.type in (envelope.type, "*"):
+                    self._pass_over(handler.cursor.position)
                     self._call(handler.fn, Message.open(envelope))
+
+    def _pass_over(self, position: int) -> None:
+        """A handled message is none of `poll`'s, whose cursor would otherwise keep it for ever."""
+        with self._lock:
+            if self._cursor.position == position - 1:
+                self._cursor.take(1)
 
     def _call(self, fn: Callable[[Message], object], message: Message) -> None:
         try:

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 import click
 
+from ..durations import seconds
 from .output import say
 
 if TYPE_CHECKING:
@@ -17,7 +17,6 @@ if TYPE_CHECKING:
 
 DEFAULT_SECONDS = 30.0
 
-_SECONDS_PER = {"": 1, "s": 1, "ms": 0.001, "m": 60, "h": 3600}
 
 frame_option = click.option("--frame", metavar="FRAME", help="Run in the frame with this in its name or URL.")
 
@@ -28,12 +27,10 @@ class Duration(click.ParamType):  # type: ignore[type-arg]  # Generic only in re
     name = "duration"
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> float:
-        match = re.fullmatch(r"(\d+\.?\d*|\.\d+)(ms|s|m|h|)", str(value).strip())
-        if not match or not float(match[1]):
-            self.fail(f"{value!r} is not a length of time. Write it as 30, 30s, 500ms or 5m.", param, ctx)
-        if not match[2] and float(match[1]) >= 1000:
-            self.fail(f"{value} may mean seconds or milliseconds. Write {value}s or {value}ms.", param, ctx)
-        return float(match[1]) * _SECONDS_PER[match[2]]
+        try:
+            return seconds(str(value))
+        except ValueError as error:
+            self.fail(f"it cannot be {value!r}: {error}", param, ctx)
 
 
 class Shared:

@@ -3,15 +3,13 @@
 from __future__ import annotations
 
 import contextlib
-import re
 import sys
 from typing import Any
 
 import click
 
 from ..errors import ScriptError
-
-_CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+from ..plaintext import printable
 
 
 def write(data: bytes) -> None:
@@ -30,18 +28,13 @@ def write_json(value: Any) -> None:
 
 def write_text(text: str) -> None:
     """`text` and a final newline. A terminal gets control characters as escapes; a file or pipe, exactly."""
-    text = inert(text) if sys.stdout.isatty() else text
+    text = printable(text) if sys.stdout.isatty() else text
     write((text if text.endswith("\n") else text + "\n").encode(errors="replace"))
-
-
-def inert(text: str) -> str:
-    """Text from a page, with no character left that would command a terminal."""
-    return _CONTROLS.sub(lambda control: f"\\x{ord(control[0]):02x}", text.replace("\r\n", "\n"))
 
 
 def say(text: str) -> None:
     with contextlib.suppress(OSError):
-        click.echo(inert(text), err=True)
+        click.echo(printable(text), err=True)
 
 
 def say_console(level: str, text: str) -> None:

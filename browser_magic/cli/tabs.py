@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import click
 
+from ..plaintext import aligned
 from .options import Shared
-from .output import inert, say, write_json, write_text
+from .output import say, write_json, write_text
 
 
 @click.command()
@@ -22,9 +23,8 @@ def tabs(shared: Shared, as_json: bool) -> None:
     if as_json:
         write_json(rows)
         return
-    table = [["#", "ID", "TITLE", "URL"], *([inert(str(cell)) for cell in row.values()] for row in rows)]
-    widths = [min(max(map(len, column)), 50) for column in zip(*table, strict=True)]
-    write_text("\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in table))
+    table = [["#", "ID", "TITLE", "URL"], *(list(map(str, row.values())) for row in rows)]
+    write_text("\n".join(aligned(table, widest=50)))
 
 
 @click.command()

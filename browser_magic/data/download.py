@@ -62,6 +62,11 @@ class Download:
                     return file
 
     def _click(self, selector: str) -> None:
+        # Chrome allows a page one download for each real input, and a tap on Shift is the most harmless.
+        for kind in ("rawKeyDown", "keyUp"):
+            self._target.documents().session.call(
+                "Input.dispatchKeyEvent", self._deadline, type=kind, key="Shift"
+            )
         if isinstance(target := self._frame.target, CdpTab | CdpFrame):
             # Without a user's gesture, Chrome blocks the new tab that many Export links open.
             document = target.document(self._deadline)

@@ -7,6 +7,7 @@ from urllib.parse import parse_qsl, urlsplit
 
 from .. import page
 from ..backends.cdp.targets import CdpFrame, CdpTab
+from ..plaintext import aligned
 from ..urls import public_url
 from ..waiting import Deadline
 from .tools import call_tool
@@ -49,13 +50,8 @@ class Inspection(dict[str, Any]):
         lines = []
         for title, header, rows in self.sections():
             lines.append(title if rows else f"{title}: none")
-            widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
-            lines += [
-                f"  {'  '.join(map(str.ljust, row, widths))}".rstrip() for row in [header, *rows] if rows
-            ]
-        return "".join(
-            each if each.isprintable() or each == "\n" else "?" for each in "\n".join(lines + self["notes"])
-        )
+            lines += [f"  {line}" for line in aligned([header, *rows]) if rows]
+        return "\n".join(lines + self["notes"])
 
 
 def inspect(frame: Frame, deadline: Deadline) -> Inspection:

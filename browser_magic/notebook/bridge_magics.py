@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
+from ..durations import seconds
 from . import options
 from .card import state_of
 from .commands import Call, command
@@ -79,7 +80,7 @@ def bridge(call: Call) -> None:
 _SEND = (
     Option("-b --bridge NAME", "needed only when several are live", choices=_live_names),
     Option("--reply", "wait for the script's answer to this message, and give it"),
-    Option("--timeout SECONDS", "with --reply, give up after this long", convert=options.seconds),
+    Option("--timeout SECONDS", "with --reply, give up after this long", convert=seconds),
     options.OUT,
 )
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from ..durations import seconds
 from ..urls import public_title, public_url
 from . import options
 from .commands import Call, command, renders
@@ -19,7 +20,7 @@ _WHICH = "its number in the table, its name or id, or part of its title or URL"
 _LOADING = (
     Argument("URL", "the page to load"),
     Option("--wait CSS", "wait until an element matches, through any sign-in pages"),
-    Option("--timeout SECONDS", "by default 30, or 120 with --wait", convert=options.seconds),
+    Option("--timeout SECONDS", "by default 30, or 120 with --wait", convert=seconds),
 )
 
 

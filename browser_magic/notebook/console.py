@@ -5,7 +5,7 @@ from __future__ import annotations
 import time
 from collections import deque
 
-from .markup import printable
+from ..plaintext import printable
 
 # The server drops a cell's output when it averages 1 MB a second over three seconds.
 _BURST_BYTES = 600_000

@@ -7,8 +7,8 @@ import time
 from collections import deque
 from typing import TYPE_CHECKING, Any
 
+from ..plaintext import printable
 from .card import ORPHANED, Card
-from .markup import printable
 
 if TYPE_CHECKING:
     from ..feed import Feed

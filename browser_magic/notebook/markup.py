@@ -6,12 +6,13 @@ variables, and the same markup must suit light and dark themes.
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from markupsafe import Markup
+
+from ..plaintext import aligned, printable
 
 RULE = "1px solid rgba(128,128,128,0.35)"
 TINT = "background-color:rgba(128,128,128,0.1)"
@@ -21,11 +22,6 @@ GREEN, AMBER, RED, GREY = "#2da44e", "#c98a1b", "#e5534b", "#888"
 
 _CELL = "text-align:left;vertical-align:top;padding:2px 10px;border:none;max-width:none"
 # Control characters would drive a terminal, and a lone surrogate cannot be encoded.
-_UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
-
-
-def printable(text: str) -> str:
-    return _UNPRINTABLE.sub("\N{REPLACEMENT CHARACTER}", text)
 
 
 def clip(text: str, width: int) -> str:
@@ -99,8 +95,7 @@ def table(header: Sequence[str], rows: Sequence[Sequence[object]], marked: int |
     """Rows of cells, shown as `str` gives them. The row numbered `marked` stands out."""
     cells = [[clip(str(cell), 100) for cell in row] for row in rows]
     grid = [list(header), *cells] if header else cells
-    widths = [max(map(len, column)) for column in zip(*grid, strict=True)]
-    text = "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in grid)
+    text = "\n".join(aligned(grid))
     styled = (
         html_row(row, f"font-weight:600;{TINT}" if at == marked else "") for at, row in enumerate(cells)
     )

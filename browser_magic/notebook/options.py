@@ -3,20 +3,10 @@
 from __future__ import annotations
 
 import keyword
-import math
 
+from ..durations import seconds
 from .syntax import Option
 from .workspace import Workspace
-
-
-def seconds(text: str) -> float:
-    try:
-        value = float(text[:-2]) / 1000 if text.endswith("ms") else float(text.removesuffix("s"))
-    except ValueError:
-        value = math.nan
-    if not 0 < value < math.inf:
-        raise ValueError("give a positive number of seconds, such as 30 or 0.5.")
-    return value
 
 
 def count(text: str) -> int:

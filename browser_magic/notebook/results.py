@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
+from ..plaintext import printable
 from . import preview
-from .markup import printable
 
 if TYPE_CHECKING:
     from IPython.core.interactiveshell import InteractiveShell

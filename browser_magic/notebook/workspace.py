@@ -40,10 +40,6 @@ class Workspace:
         self._cleanups = contextlib.ExitStack()
 
     @property
-    def dataframe(self) -> str:
-        return str(self.settings.dataframe)
-
-    @property
     def browser(self) -> Browser:
         """The current browser, found or launched if there is none."""
         return self.browsers.current(reconnect=True)

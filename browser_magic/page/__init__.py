@@ -35,5 +35,6 @@ def bundle(entry: str) -> str:
             code = _NOT_CODE.sub("", _IMPORT.sub("", text))
             parts.append(f"const {{{exported}}} = (() => {{\n{code}return {{{exported}}};\n}})();\n")
 
+    include("realm")
     include(entry)
     return "".join(parts)

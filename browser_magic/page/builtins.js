@@ -1,47 +1,24 @@
-// The built-ins that values and errors depend on, in their native form even if the page has patched them.
+// Our own ways to JSON, dates, promises and time, which nothing that the page patches can change.
+import { RealmDate, RealmJson } from "./realm.js";
 
 const { apply: applyFunction, getPrototypeOf: prototypeOf } = Reflect;
-const functionSource = Function.prototype.toString;
 const objectTag = Object.prototype.toString;
-
-/** @param {unknown} fn */
-const isNativeFunction = (fn) =>
-  typeof fn === "function" &&
-  /^function \w+\(\) \{\s*\[native code\]\s*\}$/.test(applyFunction(functionSource, fn, []));
-
-/**
- * This window if it is untouched, else a blank frame's. Its functions go on working once it is removed.
- * @returns {typeof globalThis}
- */
-function pristineRealm() {
-  const needed = [globalThis.JSON?.parse, globalThis.JSON?.stringify, Date, Date.prototype?.getTime];
-  if (needed.every(isNativeFunction)) return globalThis;
-  const frame = document.createElement("iframe");
-  try {
-    document.documentElement.append(frame);
-    const blank = /** @type {any} */ (frame.contentWindow);
-    return /** @type {any} */ ({ JSON: blank.JSON, Date: blank.Date });
-  } catch {
-    return globalThis; // A sandboxed page cannot look into its own frames.
-  } finally {
-    frame.remove();
-  }
-}
-
-const realm = pristineRealm();
-const { parse: realmParse, stringify: realmStringify } = realm.JSON;
-const RealmDate = realm.Date;
+const { parse: realmParse, stringify: realmStringify } = RealmJson;
 const realmGetTime = RealmDate.prototype.getTime;
 const cloneIntoPage = globalThis.structuredClone.bind(globalThis);
 
 /** @type {<T>(value: T) => T} */
-const adopt = realm === globalThis ? (value) => value : cloneIntoPage;
+const adopt = RealmJson === JSON && RealmDate === Date ? (value) => value : cloneIntoPage;
 
 /** @type {PromiseConstructor} */
 export const NativePromise = /** @type {any} */ (prototypeOf((async () => {})())).constructor;
 export const startTimer = globalThis.setTimeout.bind(globalThis);
 export const cancelTimer = globalThis.clearTimeout.bind(globalThis);
-export const pageClock = performance.now.bind(performance);
+/** `performance.now()`, which an event also carries if the page has taken that name for itself. */
+export const pageClock =
+  performance instanceof Performance
+    ? Performance.prototype.now.bind(performance)
+    : () => new Event("").timeStamp;
 
 /** @param {string} text */
 export const parseJson = (text) => adopt(realmParse(text));

@@ -1,5 +1,6 @@
 // Waiting for the page to change.
 
+import { pageClock } from "./builtins.js";
 import { findElement, noMatchError, requireElement } from "./selectors.js";
 
 /** @import {Run} from "./run.js" */
@@ -84,10 +85,10 @@ function waitError(problem) {
  * @param {{timeout?: number}} [options]
  */
 export function waitForTarget(run, target, { timeout = WAIT_MS } = {}) {
-  const end = performance.now() + timeout;
+  const end = pageClock() + timeout;
   return firstTruthy(run, async () => {
     const value = typeof target === "function" ? await target() : findElement(target);
-    if (value || performance.now() < end) return value;
+    if (value || pageClock() < end) return value;
     if (typeof target === "function") throw waitError(`The condition was still false after ${timeout} ms.`);
     throw waitError(noMatchError(target, ` after ${timeout} ms`).message);
   });
@@ -100,7 +101,7 @@ export function waitForTarget(run, target, { timeout = WAIT_MS } = {}) {
  * @param {{quiet?: number, until?: string | RegExp | ((text: string) => unknown), timeout?: number}} [options]
  */
 export async function settledText(run, selector, { quiet = QUIET_MS, until, timeout } = {}) {
-  const start = performance.now();
+  const start = pageClock();
   let text = visibleText(findElement(selector));
   let changedAt = Infinity;
   /** @param {string} latest */
@@ -109,7 +110,7 @@ export async function settledText(run, selector, { quiet = QUIET_MS, until, time
     return typeof until === "function" ? until(latest) : !until || latest.search(until) >= 0;
   };
   await firstTruthy(run, async () => {
-    const [latest, now] = [visibleText(findElement(selector)), performance.now()];
+    const [latest, now] = [visibleText(findElement(selector)), pageClock()];
     // An element that has just appeared, still empty, is a placeholder for the text to come.
     if (latest !== text && (latest || text)) changedAt = now;
     text = latest;

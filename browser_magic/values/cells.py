@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
+import sys
+import traceback
 import warnings
 from array import array
 from collections import Counter
@@ -103,8 +105,13 @@ def warn_of_rounding(named: list[tuple[Any, Cells]]) -> None:
         warnings.warn(
             f"Column {', '.join(rounded)} has whole numbers past 2^53, which the page has already rounded. "
             "If they are ids, load them with magic.fetch, which keeps 64-bit integers exact.",
-            stacklevel=4,
+            stacklevel=_frames_to_user(),
         )
+
+
+def _frames_to_user() -> int:
+    modules = (frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_stack(sys._getframe(1)))
+    return next((level for level, name in enumerate(modules, 1) if not name.startswith("browser_magic.")), 1)
 
 
 def _looks_rounded(numbers: np.ndarray) -> bool:

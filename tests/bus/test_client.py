@@ -169,3 +169,16 @@ def test_bad_input_is_refused_and_the_client_still_works(client, use, problem):
     with pytest.raises(bm.BrowserMagicError, match=problem):
         use(ann)
     assert ann.send("bob", "t") == 1
+
+
+def test_a_client_with_only_handlers_keeps_nothing_that_they_have_seen(hub):
+    seen = []
+    with bm.Bus("worker") as worker, bm.Bus("boss") as boss:
+        worker.on("job", seen.append)
+        for _ in range(20):
+            boss.send("worker", "job")
+        eventually(lambda: len(seen) == 20)
+        boss.send("worker", "other")
+        eventually(lambda: worker._stream.count == 21)
+        assert worker._stream._trimmed_to >= 19
+        assert [message.type for message in worker.poll()] == ["other"]

@@ -79,7 +79,7 @@ def test_an_html_table_keeps_its_text_and_fills_its_spans(page):
 def test_rounded_ids_get_one_warning(page):
     with pytest.warns(UserWarning, match=r"'id'.*magic\.fetch") as caught:
         frame = page.df("[{id: 2 ** 60, n: 1}, {id: 1, n: 2}]")
-    assert (len(caught), frame["id"].dtype) == (1, "float64")
+    assert (len(caught), caught[0].filename, frame["id"].dtype) == (1, __file__, "float64")
 
 
 @st.composite

@@ -128,3 +128,9 @@ def test_no_file(show, site):
     assert "native code" in tab.eval("String(URL.createObjectURL)")
     with pytest.raises(bm.FetchError, match="500"):
         tab.download("a", timeout=20)
+
+
+def test_the_same_button_can_be_used_again_and_again(tab, site):
+    link = f"<a href='{site.add('/again', {'n': 1})}' download=again.json>Export</a>"
+    tab.goto(site.add("/export-again", link))
+    assert [tab.download("a", timeout=30).read() for _ in range(3)] == [b'{"n": 1}'] * 3

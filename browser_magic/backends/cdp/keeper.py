@@ -3,11 +3,12 @@
     keeper.py pipe|tied|free LEFTOVERS COMMAND...
 
 With `pipe`, standard input and output become the browser's debugging pipe. With `tied`, the browser is ended
-when standard input closes. LEFTOVERS lists the files and folders to remove at the end, joined as PATH is.
+when standard input closes. LEFTOVERS is a JSON list of the files and folders to remove at the end.
 It runs without site-packages, so it imports only the standard library.
 """
 
 import contextlib
+import json
 import os
 import shutil
 import signal
@@ -34,7 +35,7 @@ def keep(mode: str, leftovers: str, *command: str) -> int:
         print(error, file=sys.stderr)
         return 1
     finally:
-        for path in filter(None, leftovers.split(os.pathsep)):
+        for path in json.loads(leftovers):
             _remove(path)
 
 

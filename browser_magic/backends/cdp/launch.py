@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import json
 import os
 import re
 import select
@@ -24,13 +25,15 @@ from . import installed, launched, profiles
 from .dial import Found, Unreachable, address, dial, parse
 
 HAS_PIPE = os.name == "posix"
+#: On Windows a kernel that shuts down ends all its descendants; elsewhere, only its own process group.
+KERNEL_ENDS_DESCENDANTS = os.name == "nt"
 START_SECONDS = 60.0
 PROFILE_SECONDS = 3.0
 _END_SECONDS = 15.0
 _POLL_SECONDS = 0.02
 
 _HEADLESS = (
-    "--headless",
+    "--headless=new",  # Before Chrome 132, plain --headless is a separate, simpler browser.
     "--window-size=1280,900",
     "--disable-background-networking",
     "--disable-component-update",
@@ -74,6 +77,9 @@ def launch(*, headless: bool | None = None, profile: str | None = None, detached
             how = f"Launched {what} ({name if profile else 'temporary profile'}); it ends with this process."
             return Found(keeper.open_pipe(), how, None, keeper.wait_for_end)
         url = keeper.wait_for_port()
+        if mode == "free" and profile and KERNEL_ENDS_DESCENDANTS:
+            keeper.process.kill()  # It has no profile to remove, and an orphan is nobody's descendant.
+            keeper.wait_for_end()
         return _open_port(url, keeper, what, name, ours)
     except BaseException:
         keeper.abort()
@@ -103,7 +109,9 @@ def _switches(folder: Path, *, headless: bool, lasting: bool, pipe: bool) -> lis
     # Port 0 would set navigator.webdriver, which some sign-in pages reject.
     switches.append("--remote-debugging-pipe" if pipe else f"--remote-debugging-port={_free_port()}")
     # A desktop's keyring is locked under cron, where the cookies it protects would be thrown away.
-    switches.append("--password-store=basic")
+    switches += ["--password-store=basic", "--use-mock-keychain"]
+    # On Windows, Chrome as administrator and Edge would start again as a process that we know nothing of.
+    switches += ["--do-not-de-elevate", "--edge-skip-compat-layer-relaunch"]
     if lasting:
         switches += ["--restore-last-session", "--hide-crash-restore-bubble"]
     if headless:
@@ -136,7 +144,8 @@ def _open_port(socket_url: str, keeper: _Keeper, what: str, name: str, ours: boo
     if ours:
         return Found(transport, f"{how}; it ends with this process.", endpoint, quit_browser)
     launched.remember(name, socket_url)
-    return Found(transport, f"{how}; it stays open, as process {keeper.process.pid}.", endpoint)
+    process = f", as process {keeper.process.pid}" if keeper.process.returncode is None else ""
+    return Found(transport, f"{how}; it stays open{process}.", endpoint)
 
 
 class _Keeper:
@@ -147,7 +156,7 @@ class _Keeper:
         self.log = tempfile.TemporaryFile("a+b")  # noqa: SIM115
         keeper = [sys.executable, "-I", "-S", str(Path(__file__).with_name("keeper.py"))]
         self.process = subprocess.Popen(
-            [*keeper, mode, os.pathsep.join(map(str, leftovers)), *command],
+            [*keeper, mode, json.dumps([str(path) for path in leftovers]), *command],
             stdin=subprocess.DEVNULL if mode == "free" else subprocess.PIPE,
             stdout=subprocess.PIPE if mode == "pipe" else subprocess.DEVNULL,
             stderr=self.log,
@@ -202,7 +211,10 @@ class _Keeper:
         return ConnectError(f"{self._program} {what}.", said[-4:], advice)
 
     def abort(self) -> None:
-        self.process.terminate()
+        if self.process.stdin and not HAS_PIPE:
+            self.process.stdin.close()  # On Windows, `terminate` would end the keeper and leave its browser.
+        else:
+            self.process.terminate()
         self.wait_for_end()
 
     def wait_for_end(self) -> None:

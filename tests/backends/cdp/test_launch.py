@@ -117,6 +117,26 @@ def test_a_detached_browser_runs_until_its_process_is_ended(scratch):
     eventually(lambda: not (browsers(scratch) or temporary_profiles(scratch) or launched.names()))
 
 
+def test_on_windows_a_lasting_browser_is_no_descendant_of_the_kernel(home, monkeypatch):
+    monkeypatch.setattr(launch, "KERNEL_ENDS_DESCENDANTS", True)
+    with bm.launch(headless=True, profile="work", detached=True) as browser:
+        assert browser.tab().eval("1") == 1
+        assert browsers(home)
+        assert set(browsers(home)).isdisjoint(psutil.Process().children(recursive=True))
+        assert browser.how.endswith("it stays open.")
+
+
+def test_a_colon_in_a_path_does_not_make_another_folder_a_leftover(scratch, monkeypatch):
+    for folder in (f"{scratch}/a", f"{scratch}/a:b"):
+        os.mkdir(folder)
+    monkeypatch.setattr(tempfile, "tempdir", f"{scratch}/a:b")
+    monkeypatch.setenv("BROWSER_MAGIC_CHROME", "false")
+    with pytest.raises(bm.ConnectError):
+        launch.launch()
+    assert os.path.isdir(f"{scratch}/a")
+    assert temporary_profiles(f"{scratch}/a:b") == []
+
+
 def test_a_profile_that_is_open_on_a_pipe_is_for_its_own_process_only(monkeypatch):
     monkeypatch.setattr(launch, "PROFILE_SECONDS", 0)
     with bm.launch(headless=True, profile="work") as browser:
