@@ -33,6 +33,14 @@ def live_feeds() -> list[Feed[Any]]:
     return list(_live)
 
 
+def close_together(feeds: list[Feed[Any]]) -> None:
+    """Close them within one grace period."""
+    for feed in feeds:
+        feed.request_stop()
+    for feed in feeds:
+        feed.close()
+
+
 class Note(NamedTuple):
     """A console line or an error, which came after `after` messages. `error` is set for a script's own."""
 
@@ -101,8 +109,7 @@ class Feed(Generic[T]):
         raise deadline.missed("a message")
 
     def __iter__(self) -> Iterator[T]:
-        cursor = self.stream.cursor()
-        for items in _batches(self.stream, cursor):
+        for items in self.stream.cursor().batches():
             yield from items
         self._after_last()
 
@@ -155,6 +162,9 @@ class Feed(Generic[T]):
         if all(type(message) is list and all(type(row) is dict for row in message) for message in rows):
             rows = [row for message in rows for row in message]
         return self.frame.to_frame(rows)
+
+    def request_stop(self) -> None:
+        """Begin what `close` does, without waiting, if that takes time."""
 
     def close(self) -> None:
         """Stop, and return once everything that arrived has been saved."""
@@ -260,11 +270,6 @@ class Feed(Generic[T]):
         return saver
 
 
-def _batches(stream: Stream[T], cursor: Cursor[T]) -> Iterator[list[T]]:
-    while stream.changed.wait(cursor.ready, Deadline()) and (items := cursor.take()):
-        yield items
-
-
 class _Follower:
     """A thread that hands each batch of a stream to `consume`."""
 
@@ -281,7 +286,7 @@ class _Follower:
 
         def follow() -> None:
             try:
-                for items in _batches(stream, cursor):
+                for items in cursor.batches():
                     consume(items)
                     self._position = cursor.position
                     self._advanced.notify()

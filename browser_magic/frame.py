@@ -16,7 +16,7 @@ from .callables import Functions
 from .data.tools import call_tool
 from .errors import Closed, ScriptError, Timeout
 from .evaluation import Console, Evaluation
-from .feed import Feed, live_feeds
+from .feed import Feed, close_together, live_feeds
 from .run import Job, script_job
 from .runtime import Runtime
 from .script import compile_script
@@ -173,7 +173,7 @@ class Frame:
             raise script.syntax_error(error.message, error.line) from None
 
     def fetch(self, url: str | Item, **options: Unpack[FetchOptions]) -> Any:
-        """Make a request from the page, or repeat one that a watch caught. Gives parsed JSON, text or a `File`.
+        """Make a request from the page, or repeat one from a watch. Gives parsed JSON, text or a `File`.
 
         The request: `method`, `params`, `headers`, `json`, `data`, `like`, `credentials`, `timeout`.
         The result: `raw`, `df`, and `items`, the dotted path to the records.
@@ -212,10 +212,6 @@ class Frame:
         """Call a function of page/tools.js."""
         return values.decode(self._evaluate(_tool_job(name, arguments), Deadline(timeout), None))
 
-    def start_tool(self, name: str, *arguments: Any, timeout: float | None = None) -> Evaluation:
-        """`run_tool` without the wait. The run has `done`, `stop()`, and `wait()` for the payload."""
-        return self._begin(_tool_job(name, arguments), Deadline(timeout), None)
-
     def to_frame(self, value: Any) -> Any:
         from .values.tables import to_frame
 
@@ -237,12 +233,7 @@ class Frame:
 
     def detach(self) -> None:
         """Stop every run here, and leave the page as it was found."""
-        feeds = [feed for feed in live_feeds() if feed.frame is self]
-        for feed in feeds:
-            if isinstance(feed, Bridge):
-                feed.request_stop()
-        for feed in feeds:
-            feed.close()
+        close_together([feed for feed in live_feeds() if feed.frame is self])
         if self._runtime:
             self._runtime.close(Deadline(1))
 

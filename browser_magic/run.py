@@ -16,6 +16,7 @@ from .interrupts import Uninterrupted
 from .runtime import Runtime
 from .script import Script
 from .values import Payload
+from .values.encoding import path_text
 from .waiting import Deadline
 from .wire import WireFrame
 
@@ -23,7 +24,6 @@ from .wire import WireFrame
 CONSOLE_LEVELS = ("log", "info", "debug", "warn", "error")
 
 _START_ALLOWANCE_SECONDS = 0.1
-_PATH_STEPS = 8
 # The token keeps apart the runs of two kernels in one page.
 _URL_PREFIX = f"browser-magic-{os.urandom(4).hex()}-cell-"
 _OUR_PLACE = re.compile(rf"{_URL_PREFIX}(\d+):(\d+):\d+")
@@ -67,7 +67,9 @@ def script_job(
         options["safe"] = (
             [name.strip() for name in safe.split(",") if name] if isinstance(safe, str) else list(safe)
         )
-    options.update(parameters=script.parameters, declared=script.declared, probed=script.probed)
+    options.update(
+        parameters=script.parameters, declared=script.declared, probed=script.probed, instant=script.instant
+    )
     functions = Functions(is_cell)
     return Job(
         script, values.encode(dict(inputs), "", functions.register) if inputs else None, functions, options
@@ -148,11 +150,7 @@ class Run:
         """The exception for what the page says was thrown."""
         thrown = values.decode(payload)
         if "refused" in thrown:
-            steps = [
-                f".{step}" if str(step).isidentifier() else f"[{step!r:.60}]" for step in thrown["steps"]
-            ]
-            path = "".join(steps[:_PATH_STEPS]) + ("…" if len(steps) > _PATH_STEPS else "")
-            return TransferError(thrown["refused"], f"value{path}")
+            return TransferError(thrown["refused"], path_text("value", thrown["steps"]))
         if thrown["name"] == "SafeModeError":
             return Unsupported("This tool", "The page allows only safe mode: connect it with --full.")
         stack = _FIREFOX_FRAME.sub(r"    at \1 (\2)", _DELIVERY_FRAME.sub("", thrown["stack"]))

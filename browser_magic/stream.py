@@ -11,7 +11,7 @@ from typing import Generic, NamedTuple, TypeVar, overload
 
 from . import settings
 from .errors import BrowserMagicError, TransferError
-from .waiting import Signal
+from .waiting import Deadline, Signal
 
 T = TypeVar("T")
 
@@ -158,6 +158,11 @@ class Cursor(Generic[T]):
     def ready(self) -> bool:
         """Whether there is something to take, or never will be."""
         return self._stream.ended or self.position < self._stream.count
+
+    def batches(self) -> Iterator[list[T]]:
+        """Everything from here on, waiting for more until the stream ends."""
+        while self._stream.changed.wait(self.ready, Deadline()) and (items := self.take()):
+            yield items
 
     def take(self, most: int | None = None) -> list[T]:
         """The next items of one batch, without waiting: none if the reader has caught up."""

@@ -4,6 +4,7 @@ import json
 import queue
 import statistics
 import time
+from functools import partial
 
 from ..harness import Figure, Race, Trial, time_of
 from ..peers import BareSocket, Pychrome
@@ -20,27 +21,31 @@ def messages(count):
     return list(map(message, range(count)))
 
 
-def small_evals(evaluate):
+def small_evals(evaluate, form="document.title.length * 0 + {}"):
     """No two are the same text, so that no cache of compiled code can help."""
     turns = iter(range(10**9))
 
     def work():
         numbers = [next(turns) for _ in range(CALLS)]
-        return [evaluate(f"document.title.length * 0 + {n}") for n in numbers] == numbers
+        return [evaluate(form.format(n)) for n in numbers] == numbers
 
     return Trial(work, bool, CALLS)
 
 
-def ours_eval(stage):
-    yield small_evals(stage.tab.eval)
+def ours_eval(stage, *form):
+    yield small_evals(stage.tab.eval, *form)
 
 
-def playwright_eval(stage):
-    yield small_evals(stage.page.evaluate)
+def playwright_eval(stage, *form):
+    yield small_evals(stage.page.evaluate, *form)
 
 
-def floor_eval(stage):
-    yield small_evals(BareSocket(stage).eval)
+def floor_eval(stage, *form):
+    yield small_evals(BareSocket(stage).eval, *form)
+
+
+def with_a_call(contender, stage):
+    yield from contender(stage, "document.querySelectorAll('table').length + {}")
 
 
 def echoes(echo):
@@ -151,6 +156,12 @@ def idle_load(stage, seconds=6):
 
 CASES = [
     Race("A small eval", ours_eval, playwright_eval, "Playwright", 2, floor_eval, rounds=15),
+    Race(
+        "A small eval that calls a function",
+        *(partial(with_a_call, ours_eval), partial(with_a_call, playwright_eval), "Playwright", 2),
+        partial(with_a_call, floor_eval),
+        rounds=15,
+    ),
     Race("A message in and its echo out", ours_echo, playwright_echo, "Playwright", 3, rounds=15),
     Race("Attach and first eval", ours_attach, playwright_attach, "Playwright", 3),
     Race("A burst of small messages out, each", ours_burst_out, pychrome_burst_out, "pychrome", 30),

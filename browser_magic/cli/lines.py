@@ -69,8 +69,7 @@ def _in_background(work: Callable[..., object], *arguments: object) -> threading
 def _drain(stream: Stream[Any]) -> Iterator[list[Any]]:
     cursor = stream.cursor()
     stream.keep = 0  # Only what is unread is kept, so a bridge can run for ever.
-    while stream.changed.wait(cursor.ready, Deadline()) and (items := cursor.take()):
-        yield items
+    return cursor.batches()
 
 
 def _print_messages(bridge: Bridge) -> bool:

@@ -9,7 +9,6 @@ from . import options
 from .card import state_of
 from .commands import Call, command
 from .eval_magics import FILE, INPUTS, SAFE, code_of, inputs_of
-from .feeds import close_together
 from .markup import line, plural, table
 from .syntax import Argument, Option, UsageError
 
@@ -135,6 +134,8 @@ def bstop(call: Call) -> None:
     chosen: list[Feed[Any]] = [feeds.find(call["name"])] if call["name"] else list(feeds.live().values())
     if len(chosen) > 1 and not call["all"]:
         raise UsageError(f"Several are live. Give --all, or one of: {', '.join(feeds.live())}.")
+    from ..feed import close_together
+
     close_together(chosen)
     for feed in chosen:
         how = f"Stopped {feed.name}" if feed.reason == "stopped" else f"{feed.name} has ended ({feed.reason})"

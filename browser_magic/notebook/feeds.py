@@ -76,12 +76,3 @@ class Feeds:
     def _unused(self, prefix: str) -> str:
         names = (f"{prefix}{number}" for number in itertools.count(1))
         return next(name for name in names if name not in self._named and name not in self._variables)
-
-
-def close_together(feeds: list[Feed[Any]]) -> None:
-    """Close them within one grace period."""
-    for feed in feeds:
-        if request_stop := getattr(feed, "request_stop", None):
-            request_stop()
-    for feed in feeds:
-        feed.close()

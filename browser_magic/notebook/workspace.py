@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from ..urls import public_title, public_url
 from .browsers import BrowserMagics, Browsers
 from .console import Console
-from .feeds import Feeds, close_together
+from .feeds import Feeds
 from .live import Painter
 from .markup import View
 from .publish import Publisher
@@ -91,6 +91,8 @@ class Workspace:
 
     def close(self) -> None:
         with self._cleanups:
+            from ..feed import close_together
+
             close_together(list(self._started))
             self.browsers.close()
             self.painter.close()

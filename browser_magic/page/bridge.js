@@ -304,7 +304,7 @@ export class Bridge extends Run {
     this.#inbox.size -= parcel.size;
     if (parcel.first > this.#taken)
       throw new Refusal(`${parcel.first - this.#taken} messages from Python were lost.`);
-    this.#unpacked = decodeBatch(parcel.payload, this.runtime.makeFunction);
+    this.#unpacked = decodeBatch(parcel.payload, this.runtime.callables.make);
     this.#unpackedFirst = parcel.first;
     this.#unpackedAsks = parcel.asks;
     return true;

@@ -20,8 +20,11 @@ export const pageClock =
     ? Performance.prototype.now.bind(performance)
     : () => new Event("").timeStamp;
 
-/** @param {string} text */
-export const parseJson = (text) => adopt(realmParse(text));
+/**
+ * @param {string} text
+ * @param {(key: string, value: any, context?: any) => unknown} [reviver]
+ */
+export const parseJson = (text, reviver) => adopt(realmParse(text, reviver));
 
 /**
  * A JSON string in which a lone surrogate has become U+FFFD.

@@ -2,6 +2,7 @@
 import { joinParts, sizeOfPart } from "./payload.js";
 import { Stopped } from "./run.js";
 import { createRuntime } from "./runtime.js";
+import { whyTooOld } from "./too-old.js";
 
 /** @import {Part} from "./payload.js" */
 
@@ -58,6 +59,7 @@ export function attachOverCdp(bindingName, probeName) {
   /** @type {(text: string) => void} */
   const binding = /** @type {any} */ (globalThis)[bindingName];
   delete (/** @type {any} */ (globalThis)[bindingName]);
+  if (whyTooOld()) throw new Error(whyTooOld());
 
   /** @type {Map<number, {blob: Blob, parts: Part[]}>} */
   const offered = new Map();

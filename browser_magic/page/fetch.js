@@ -1,5 +1,7 @@
 // `magic.fetch`: a queue, the shared checks, and the parsed body.
 
+import { parseJson } from "./builtins.js";
+import { RealmJson } from "./realm.js";
 import { NativeUrl, publicAddress } from "./refusal.js";
 import { checkedRequest } from "./request.js";
 
@@ -9,8 +11,6 @@ import { checkedRequest } from "./request.js";
 // Chrome fails requests when thousands are open at once.
 const FETCHES_AT_ONCE = 6;
 const TEXT_TYPE = /^text\/|[/+](xml|javascript|yaml|x-ndjson|jsonl|csv|x-www-form-urlencoded)$/;
-const parseJsonText = JSON.parse;
-const printJsonText = JSON.stringify;
 
 /** @type {Set<() => void>} */
 const queuedFetches = new Set();
@@ -26,7 +26,11 @@ export async function fetchParsed(run, url, { json, raw, ...init } = {}) {
   if (json !== undefined) {
     const headers = new Headers(init.headers);
     if (!headers.has("content-type")) headers.set("content-type", "application/json");
-    Object.assign(init, { method: init.method ?? "POST", headers, body: printJsonText(json, exactValue) });
+    Object.assign(init, {
+      method: init.method ?? "POST",
+      headers,
+      body: RealmJson.stringify(json, exactValue),
+    });
   }
   const answer = await inTurn(run, () => checkedRequest(run, url, init, { raw }));
   let body = /** @type {unknown} */ (new Blob([answer.body], { type: answer.headers["content-type"] }));
@@ -90,7 +94,7 @@ function parseAnswer({ headers, body }, blob) {
   if (!isJson) return text;
   try {
     // A reviver makes parsing several times slower, and only numbers this long need it.
-    return /\d{16}/.test(text) ? parseJsonText(text, exactInteger) : parseJsonText(text);
+    return /\d{16}/.test(text) ? parseJson(text, exactInteger) : parseJson(text);
   } catch (/** @type {any} */ error) {
     throw error.name === "SyntaxError" ? new Error("is not valid JSON") : error;
   }
@@ -103,7 +107,7 @@ function parseAnswer({ headers, body }, blob) {
  */
 function exactInteger(_key, value, context) {
   if (typeof value !== "number" || Number.isSafeInteger(value)) return value;
-  if (!context) throw new Error("has a number that this page's JSON.parse cannot read exactly. Use %bfetch");
+  if (!context) throw new Error("has a number that this browser cannot read exactly. Use %bfetch");
   return /^-?\d+$/.test(context.source) ? BigInt(context.source) : value;
 }
 

@@ -1,14 +1,7 @@
 // One Python client's runtime in one document: it takes frames in, and starts and stops runs.
 import { Bridge } from "./bridge.js";
-import {
-  cancelTimer,
-  classOf,
-  inNextTask,
-  NativePromise,
-  pageClock,
-  parseJson,
-  startTimer,
-} from "./builtins.js";
+import { cancelTimer, classOf, inNextTask, pageClock, parseJson, startTimer } from "./builtins.js";
+import { Callables } from "./callables.js";
 import { completerFor } from "./complete.js";
 import { decodeValue } from "./decode.js";
 import { readHtmlTable } from "./html-table.js";
@@ -40,6 +33,7 @@ import { tools } from "./tools.js";
  * @property {string[]} probed
  * @property {string[]} [safe]
  * @property {boolean} [table]
+ * @property {boolean} [instant]
  * @property {BridgeOptions} [bridge]
  * @property {string} [tool]
  */
@@ -81,12 +75,7 @@ export class Runtime {
   #inputs = new Map();
   /** @type {Map<Function, Map<number, () => void>>} */
   #timers = new Map();
-  /** @type {Map<number, {resolve: (value: unknown) => void, reject: (error: Error) => void}>} */
-  #calls = new Map();
-  #callCount = 0;
-  #functions = new FinalizationRegistry((/** @type {number} */ number) =>
-    this.lasting.post("forget", [number]),
-  );
+  callables = new Callables(this);
   #listening = new AbortController();
   /** @type {number | undefined} */
   #watchdog;
@@ -98,6 +87,7 @@ export class Runtime {
   /** @param {Carrier} carrier */
   constructor(carrier) {
     this.#carrier = carrier;
+    /** @type {Outbox} */
     this.outbox = new Outbox(carrier);
     const { signal } = this.#listening;
     addEventListener("beforeunload", () => this.#leave(), { signal });
@@ -190,22 +180,6 @@ export class Runtime {
   }
 
   /**
-   * A Python callable, as an async function.
-   * @param {number} number
-   */
-  makeFunction = (number) => {
-    const fn = (/** @type {unknown[]} */ ...values) =>
-      new NativePromise((resolve, reject) => {
-        const call = ++this.#callCount;
-        this.current.post("call", [call, number], values);
-        this.#calls.set(call, { resolve, reject });
-        this.outbox.hurry();
-      });
-    this.#functions.register(fn, number);
-    return fn;
-  };
-
-  /**
    * @param {string} kind
    * @param {number} id
    * @param {number[]} numbers
@@ -231,7 +205,7 @@ export class Runtime {
         this.#inputs.delete(id);
         return bridge ? bridge.abort() : run && this.#stop(run);
       case "answer":
-        return this.#answer(numbers[0], Boolean(numbers[1]), payload);
+        return this.callables.answer(numbers[0], Boolean(numbers[1]), payload);
       case "acknowledge":
         return this.outbox.acknowledge(numbers[0]);
       case "beat":
@@ -252,10 +226,9 @@ export class Runtime {
     const { url, bridge } = options;
     const run = bridge ? new Bridge(this, id, url, bridge) : new Run(this, id, url);
     const isLate = pageClock() > startBy;
-    if (isLate || factory) {
-      run.post(isLate ? "late" : "started", [pageClock()]);
-      this.outbox.flush();
-    }
+    if (isLate || factory) run.post(isLate ? "late" : "started", [pageClock()]);
+    // Python must know that code which can spin has begun. For other code, the news travels with the result.
+    if (isLate || (factory && !options.instant)) this.outbox.flush();
     if (isLate) return;
     const { expose } = this.#carrier;
     if (expose) options.safe = options.safe?.filter((name) => expose.includes(name)) ?? expose;
@@ -314,7 +287,7 @@ export class Runtime {
   #takeInputs({ id }) {
     const payload = this.#inputs.get(id);
     this.#inputs.delete(id);
-    return payload && decodeValue(payload, this.makeFunction);
+    return payload && decodeValue(payload, this.callables.make);
   }
 
   /**
@@ -355,18 +328,6 @@ export class Runtime {
   #retire(run) {
     this.runs.delete(run.id);
     this.#cells = this.#cells.filter((cell) => cell !== run);
-  }
-
-  /**
-   * @param {number} call
-   * @param {boolean} succeeded
-   * @param {Received} payload
-   */
-  #answer(call, succeeded, payload) {
-    const value = decodeValue(payload, this.makeFunction);
-    if (succeeded) this.#calls.get(call)?.resolve(value);
-    else this.#calls.get(call)?.reject(Object.assign(new Error(value.message), { name: value.name }));
-    this.#calls.delete(call);
   }
 
   /**

@@ -41,6 +41,14 @@ _BUILT_INS = (
 )
 _BINDABLE = frozenset(f"{_OWN_NAMES} {_BUILT_INS}".split())
 _BRIDGE_NAMES = frozenset(["send", "messages"])
+_TAKES_TIME = (
+    "call_expression",
+    "new_expression",
+    "await_expression",
+    "for_in_statement",
+    "spread_element",
+    "method_definition",
+)
 _GUARD = "$await$"
 # A function's text may be evaluated elsewhere, as in a worker, where there is no guard.
 _GUARD_CALL = f'(typeof {_GUARD}=="function"?{_GUARD}:v=>v)('
@@ -58,6 +66,8 @@ class Script:
     probed: tuple[str, ...] = ()
     may_spin_later: bool = False
     imports: bool = False
+    #: It has no loop, call or wait, so it is over as soon as it has begun.
+    instant: bool = False
     sending: Sending = Sending()  # noqa: RUF009
     error_line: int | None = None
 
@@ -116,6 +126,7 @@ def _compile(code: str, bridge: bool) -> Script:
         tuple({text_of(field(node, "argument")) for node in _typeof_checks(survey)}),
         loops and (_GUARD in parameters or survey.has(*FUNCTIONS, "for_in_statement")),
         survey.has("import"),
+        not (bridge or loops or survey.has(*_TAKES_TIME)),
         how_it_sends(survey) if bridge else Sending(),
     )
 

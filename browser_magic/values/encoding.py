@@ -40,9 +40,16 @@ def encode(value: Any, name: str = "value", register: Register | None = None) ->
         except _Shared:
             return with_headroom(_encode, value, register, True)
     except Refusal as refusal:
-        steps = refusal.steps[::-1]
-        path = name + "".join(steps[:_PATH_STEPS]) + ("…" if len(steps) > _PATH_STEPS else "")
-        raise TransferError(str(refusal), path.removeprefix(".")) from None
+        raise TransferError(str(refusal), path_text(name, refusal.steps[::-1])) from None
+
+
+def path_text(name: str, keys: Sequence[object]) -> str:
+    """Such as `rows[3].owner`."""
+    steps = (
+        f".{key}" if isinstance(key, str) and key.isidentifier() else f"[{key!r:.60}]"
+        for key in keys[:_PATH_STEPS]
+    )
+    return f"{name}{''.join(steps)}{'…' if len(keys) > _PATH_STEPS else ''}".removeprefix(".")
 
 
 def _is_small_and_flat(fields: dict[Any, Any]) -> bool:
@@ -72,10 +79,10 @@ class Refusal(Exception):
 
     def __init__(self, problem: str) -> None:
         super().__init__(problem)
-        self.steps: list[str] = []
+        self.steps: list[object] = []
 
     def at(self, key: object) -> Refusal:
-        self.steps.append(f".{key}" if isinstance(key, str) and key.isidentifier() else f"[{key!r:.60}]")
+        self.steps.append(key)
         return self
 
 

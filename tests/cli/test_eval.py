@@ -41,7 +41,7 @@ def test_a_script_that_is_not_utf_8_is_refused(at):
 
 @pytest.mark.parametrize(
     ("code", "report"),
-    [("1\nthrow new RangeError('no\\x1b]0;')", "RangeError: no\\x1b]0;\n--> 2 "), ("1 +* 2", "SyntaxError")],
+    [("1\nthrow new RangeError('no\\x1b]0;')", "RangeError: no\ufffd]0;\n--> 2 "), ("1 +* 2", "SyntaxError")],
 )
 def test_a_throw_exits_2(at, code, report):
     done = run(*at, "eval", code)

@@ -169,11 +169,10 @@ def test_a_pages_own_json_does_not_change_what_magic_fetch_sends(show, site):
     assert tab.eval("magic.fetch('/echo', {json: {ids: [2n ** 60n]}})") == {"ids": [2**60]}
 
 
-def test_magic_fetch_rounds_no_id_where_the_parser_hides_its_digits(show, site):
+def test_magic_fetch_rounds_no_id_where_the_page_has_wrapped_the_parser(show, site):
     site.add("/id", [2**60 + 1])
     old = "const parse = JSON.parse; JSON.parse = (text, fn) => parse(text, fn && ((k, v) => fn(k, v)))"
-    with pytest.raises(bm.ScriptError, match=r"cannot read exactly\. Use %bfetch"):
-        show(f"<script>{old}</script>").eval("magic.fetch('/id')")
+    assert show(f"<script>{old}</script>").eval("magic.fetch('/id')") == [2**60 + 1]
 
 
 @pytest.mark.parametrize("keyword", ["const", "var"])
