@@ -8,7 +8,7 @@ from types import FrameType
 from typing import TYPE_CHECKING, ClassVar
 
 if TYPE_CHECKING:
-    import signal
+    import _signal as signal  # type: ignore[import-not-found]  # `signal` wraps each call in slow enum lookups.
 else:  # The same functions, without the enum lookups that would add 10 µs to every call to a page.
     import _signal as signal
 

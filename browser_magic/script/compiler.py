@@ -108,10 +108,11 @@ def _compile(code: str, bridge: bool) -> Script:
     splices = _Splices()
     if _is_strict(root):  # Said again, since it counts only ahead of all that is spliced in.
         splices.prelude = '"use strict";'
-    declared = {name: None for node in _declarations(survey) for name in _names_declared_by(node)}
+    declarations = list(_declarations(survey))
+    declared = {name: None for node in declarations for name in _names_declared_by(node)}
     _return_last_value(splices, root)
     if not bridge:
-        for node in _declarations(survey):
+        for node in declarations:
             _keep(splices, node)
     parameters = _parameters(survey, bridge, set(declared))
     if _guard_awaits(splices, survey):

@@ -171,7 +171,7 @@ def _strings(encoder: Encoder, strings: list[Any]) -> dict[str, Any] | None:
     """None unless they are all strings that UTF-8 with NUL as a separator can carry."""
     try:
         sample = strings[:: max(1, len(strings) // 1000)]
-        repeats = len(set(sample)) < 0.9 * len(sample)
+        repeats = len(set(sample)) < 0.98 * len(sample)
         distinct = list(dict.fromkeys(strings)) if repeats else strings
         encoder.reserve(sum(map(len, distinct)))
         text = "\0".join(distinct).encode()
