@@ -3,7 +3,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --editable '.[mcp]'
-PYTEST := -m pytest --numprocesses auto $(ARGS)
+# More workers than a small machine has cores, because most tests wait for a browser.
+PYTEST := -m pytest --numprocesses 4 --dist worksteal $(ARGS)
 NEWEST := 3.14
 
 # Without cached bytecode, every kernel and command that a test or benchmark starts would compile its imports.

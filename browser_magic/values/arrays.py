@@ -163,16 +163,17 @@ def _typed_column(encoder: Encoder, series: Any) -> dict[str, Any] | None:
         moments = np.asarray(series.to_numpy()).astype("datetime64[ms]").view("i8").astype("<f8")
         return {"kind": "date", "values": _buffer(encoder, moments), "wall": dtype.time_zone is None}
     if dtype in (narwhals.String, narwhals.Categorical, narwhals.Enum):
-        return _strings(encoder, series.to_list())
+        return _strings(encoder, series)
     return None
 
 
-def _strings(encoder: Encoder, strings: list[Any]) -> dict[str, Any] | None:
+def _strings(encoder: Encoder, series: Any) -> dict[str, Any] | None:
     """None unless they are all strings that UTF-8 with NUL as a separator can carry."""
     try:
-        sample = strings[:: max(1, len(strings) // 1000)]
-        repeats = len(set(sample)) < 0.98 * len(sample)
-        distinct = list(dict.fromkeys(strings)) if repeats else strings
+        sample = series[:: max(1, len(series) // 1000)].to_list()
+        distinct, codes = (
+            _factorized(series) if len(set(sample)) < 0.98 * len(sample) else (series.to_list(), None)
+        )
         encoder.reserve(sum(map(len, distinct)))
         text = "\0".join(distinct).encode()
     except (TypeError, UnicodeEncodeError):
@@ -180,10 +181,18 @@ def _strings(encoder: Encoder, strings: list[Any]) -> dict[str, Any] | None:
     if text.count(0) != len(distinct) - 1:
         return None
     column = {"kind": "string", "count": len(distinct), "text": encoder.buffer(text)}
-    if repeats:
-        code_of = {string: code for code, string in enumerate(distinct)}
-        codes = np.fromiter(
-            map(code_of.__getitem__, strings), np.min_scalar_type(len(distinct)), len(strings)
-        )
-        column["codes"] = _buffer(encoder, codes)
+    if codes is not None:
+        column["codes"] = _buffer(encoder, codes.astype(np.min_scalar_type(len(distinct))))
     return column
+
+
+def _factorized(series: Any) -> tuple[list[Any], np.ndarray]:
+    """The distinct values, and each row's place among them."""
+    native = series.to_native()
+    # Only on Arrow: pandas' own hashing of Python strings stops at a NUL.
+    if getattr(getattr(native, "dtype", None), "storage", None) == "pyarrow":
+        codes, distinct = native.factorize()
+        return distinct.tolist(), codes
+    strings = series.to_list()
+    code_of = {string: code for code, string in enumerate(dict.fromkeys(strings))}
+    return list(code_of), np.fromiter(map(code_of.__getitem__, strings), np.intp, len(strings))

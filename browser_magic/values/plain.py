@@ -66,6 +66,7 @@ class _Expansion:
 
     def __init__(self) -> None:
         self._done: dict[int, tuple[Any, int] | None] = {}
+        self._looks_plain = True
 
     def of(self, value: Any) -> tuple[Any, int]:
         """`value`, or a copy of it if some dict's keys have to change, and its number of items."""
@@ -88,8 +89,10 @@ class _Expansion:
 
     def _contents(self, value: Any) -> tuple[Any, int]:
         is_dict = isinstance(value, dict)
-        if not is_dict and len(value) > 16 and (size := _flat_size(value)):
-            return value, size
+        if self._looks_plain and type(value) is list and len(value) > 16:
+            if size := _tree_size(value):
+                return value, size
+            self._looks_plain = False
         result, size = value, len(value)
         for key, item in value.items() if is_dict else enumerate(value):
             if type(item) not in _SCALARS:
@@ -104,19 +107,22 @@ class _Expansion:
         return result, size
 
 
-def _flat_size(items: list[Any]) -> int:
-    """The items in a list of scalars or of flat rows, counted with no loop in Python; 0 for anything else."""
-    kinds = set(map(type, items))
-    if kinds <= _SCALARS:
-        return len(items)
-    if kinds != {dict}:
-        return 0
-    size = len(items) + sum(map(len, items))
-    is_flat = size > settings.MAX_ITEMS or (
-        _SCALARS.issuperset(map(type, chain.from_iterable(map(dict.values, items))))
-        and {str}.issuperset(map(type, set(chain.from_iterable(items))))
-    )
-    return size if is_flat else 0
+def _tree_size(items: list[Any]) -> int:
+    """The items in plain lists and dicts that share nothing, counted a level at a time; else 0."""
+    level: list[Any] = [items]
+    seen: set[int] = set()
+    size = met = 0
+    while level:
+        dicts = [each for each in level if type(each) is dict]
+        lists = [each for each in level if type(each) is list]
+        seen.update(map(id, dicts), map(id, lists))
+        met += len(level)
+        if len(seen) < met or not {str}.issuperset(map(type, set(chain.from_iterable(dicts)))):
+            return 0
+        size += sum(map(len, level))
+        inner = chain.from_iterable(chain(map(dict.values, dicts), lists))
+        level = [each for each in inner if type(each) not in _SCALARS]
+    return size
 
 
 def _key_text(key: Any) -> str:

@@ -129,7 +129,7 @@ def test_tables_go_in_as_row_objects(page, make):
         "at": [at, None],
         "l": [[1], []],
     }
-    data = {"__proto__": [0.5, 1.5]} | data
+    data = {"__proto__": [0.5, 1.5], "same": ["é", "é"]} | data
     rows = [dict(zip(data, row, strict=True)) for row in zip(*data.values(), strict=True)]
     assert exactly(page.eval("table", {"table": make(data)})) == exactly(rows)
 

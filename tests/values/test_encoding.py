@@ -90,7 +90,14 @@ def test_json_refuses_a_cycle_and_an_explosion():
     cycle.append(cycle)
     for _ in range(60):
         doubled = [doubled, doubled]
-    for value, cause in [(cycle, "contains itself"), (doubled, f"{settings.MAX_ITEMS:,}")]:
+    long_cycle = [{"n": n} for n in range(20)]
+    long_cycle[-1]["all"] = long_cycle
+    assert json.loads(to_json([{"n": {1: n, "1": 0}} for n in range(20)]))[-1] == {"n": [[1, 19], ["1", 0]]}
+    for value, cause in [
+        (cycle, "contains itself"),
+        (long_cycle, "contains itself"),
+        (doubled, f"{settings.MAX_ITEMS:,}"),
+    ]:
         with pytest.raises(bm.TransferError, match=cause):
             to_json(value)
 
