@@ -33,6 +33,7 @@ RESTART_GRACE_SECONDS = 60.0
 
 _GREETING_SECONDS = 30.0
 _HANDOVER_SECONDS = 1.0
+_HANG_UP_SECONDS = 0.5
 _DESCRIBE_SECONDS = 0.2
 #: Counted in ticks, not by the clock, so that a pause of the hub's own is not taken for a stall.
 _STALL_TICKS, _TICK_SECONDS = 8, 0.05
@@ -169,7 +170,7 @@ class Pages:
         ending = [b"tab closed"]
         if line := await self._call(wanted):
             try:
-                await _relay(client, line)
+                await _relay(client, line, request.transport)
             finally:
                 line.done.set()
             ending = await _ending(line)
@@ -238,11 +239,10 @@ async def _refresh(page: _Page) -> None:
             await page.fresh.wait()
 
 
-async def _relay(client: web.WebSocketResponse, line: _Line) -> None:
+async def _relay(client: web.WebSocketResponse, line: _Line, transport: asyncio.Transport | None) -> None:
     """Until either side ends, after all that it sent has been passed on."""
-    pumps = [
-        asyncio.create_task(job) for job in (_to_page(client, line), _to_client(line, client), _stall(line))
-    ]
+    jobs = _to_page(client, line), _to_client(line, client), _stall(line), _hang_up(transport)
+    pumps = [asyncio.create_task(job) for job in jobs]
     try:
         await asyncio.wait(pumps, return_when=asyncio.FIRST_COMPLETED)
     finally:
@@ -276,6 +276,14 @@ async def _stall(line: _Line) -> None:
         await asyncio.sleep(_TICK_SECONDS)
         if line.idle_ticks is not None:
             line.idle_ticks += 1
+
+
+async def _hang_up(transport: asyncio.Transport | None) -> None:
+    """asyncio reports a closed connection only once it has sent the rest, which a dead client never takes."""
+    while transport and not (transport.is_closing() and transport.get_write_buffer_size()):
+        await asyncio.sleep(_HANG_UP_SECONDS)
+    if transport:
+        transport.abort()
 
 
 async def _ending(line: _Line) -> list[bytes]:
