@@ -258,6 +258,10 @@ class Frame:
                 return self._begin(job, deadline, console).wait()
             except Undelivered:
                 continue
+            except Closed as closed:
+                if closed.reason == "navigated":
+                    self.target.check_not_removed()
+                raise
 
 
 def _bridge_class(bus: bool) -> type[Bridge]:

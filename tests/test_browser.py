@@ -77,7 +77,8 @@ def test_frames_on_this_site_on_another_and_nested(tab, site):
     with pytest.raises(bm.TabError, match="3 frames match"):
         tab.frame("http", timeout=0.5)
     bridge = inner.bridge("for await (const m of messages);")
-    tab.eval("far.remove()")
+    with pytest.raises(bm.TabError, match="removed"):
+        inner.eval("await remove(); await magic.sleep(1e5)", {"remove": lambda: tab.eval("far.remove()")})
     eventually(lambda: bridge.closed)
     with pytest.raises(bm.TabError, match="removed"):
         inner.eval("1")

@@ -101,3 +101,6 @@ class Target(ABC):
     @abstractmethod
     def wait_loaded(self, deadline: Deadline) -> None:
         """Block until the current document has fired `load`. Raises `Closed` or `Timeout`."""
+
+    def check_not_removed(self) -> None:  # noqa: B027
+        """After its document has ended: raise `TabError` if that was because the target itself has gone."""

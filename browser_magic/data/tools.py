@@ -7,8 +7,7 @@ import secrets
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
-from ..backends.cdp.targets import CdpFrame
-from ..errors import BrowserMagicError, Closed, ScriptError, TabError, Timeout
+from ..errors import BrowserMagicError, ScriptError, TabError, Timeout
 from ..waiting import Deadline
 
 if TYPE_CHECKING:
@@ -24,12 +23,6 @@ def call_tool(frame: Frame, name: str, deadline: Deadline, *arguments: Any) -> A
     except ScriptError as error:
         if error.name == "TabError":
             raise TabError(error.message) from None
-        raise
-    except Closed as closed:
-        # A frame's document also ends when the frame is removed, and looking for its next one says so.
-        if closed.reason == "navigated" and isinstance(frame.target, CdpFrame):
-            with contextlib.suppress(Timeout):
-                frame.target.document(Deadline(_BRIEF_SECONDS))
         raise
     except Timeout as error:
         raise deadline.missed(

@@ -4,13 +4,14 @@ import contextlib
 import json
 import struct
 from concurrent.futures import ThreadPoolExecutor
+from socket import SHUT_WR
 
 import pytest
 import websocket
 
 import browser_magic as bm
 from browser_magic.hub.snippet import page_token
-from tests.support import eventually
+from tests.support import UNIT, eventually
 from tests.support.hub import bearer, call, raw_socket
 
 PAGE = {"Origin": "https://app.example.test"}
@@ -94,3 +95,17 @@ def test_a_page_that_talks_nonsense_ends_its_own_link(connect, frame):
         link.send(frame)
         assert evaluating.exception().reason == "browser disconnected"
     assert names() == ["app"]
+
+
+def test_a_client_that_hangs_up_with_data_still_owed_to_it_ends_its_link(connect):
+    """As behind a tunnel, where the client's death reaches the hub as a plain end of input."""
+    page, _ = register(connect, "app", page_token("app"))
+    client = connect("/link?name=app", bearer())
+    link = connect(f"/answer?key={json.loads(page.recv())['key']}", PAGE)
+    link.settimeout(0.5)
+    with contextlib.suppress(TimeoutError):
+        for _ in range(1000):
+            link.sock.sendall(struct.pack("!BBQ4x", 0x82, 0xFF, 1 << 19) + bytes(1 << 19))
+    client.sock.shutdown(SHUT_WR)
+    link.settimeout(20 * UNIT)
+    assert link.recv_frame().opcode == websocket.ABNF.OPCODE_CLOSE

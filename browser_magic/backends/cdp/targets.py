@@ -195,6 +195,10 @@ class CdpFrame(_CdpTarget):
         self.tab = tab
         self._info = info
 
+    def check_not_removed(self) -> None:
+        with contextlib.suppress(Timeout):  # Looking for its next document is what tells.
+            self.document(Deadline(2))
+
     def describe(self) -> Description:
         with contextlib.suppress(BrowserMagicError):
             self._info = next(
