@@ -64,7 +64,7 @@ def test_javascript_values_in_python(page):
 
 def test_python_values_in_javascript(page):
     cases = [
-        ([None, pd.NA, pd.NaT, np.datetime64("NaT")], "v.every(x => x === null)"),
+        ([None, pd.NA, pd.NaT, np.datetime64("NaT", "s")], "v.every(x => x === null)"),
         ([np.int8(1), np.float32(0.5), Decimal("1.25"), np.True_], "v.join() === '1,0.5,1.25,true'"),
         (
             [2**53 - 1, 2**53, Decimal(2**53 + 1)],
