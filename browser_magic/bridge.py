@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import threading
 from collections.abc import Callable
@@ -145,11 +146,17 @@ class Bridge(Feed[Any]):
         payload, outgoing, question = values.encode(value, "message", self._register), self._outgoing, None
         if outgoing.is_full:
             outgoing.drained.wait(lambda: not outgoing.is_full, Deadline())
-        with outgoing.lock:
-            self._check_open(asks)
-            if asks:
-                question = self._questions[outgoing.count] = _Question(outgoing.count)
-            outgoing.add(payload, asks)
+        try:
+            with outgoing.lock:
+                self._check_open(asks)
+                if asks:
+                    question = self._questions[outgoing.count] = _Question(outgoing.count)
+                outgoing.add(payload, asks)
+        except KeyboardInterrupt:
+            # In Python 3.14 it can land between taking a lock and entering its block.
+            with contextlib.suppress(RuntimeError):
+                outgoing.lock.release()
+            raise
         return question
 
     def _check_open(self, asks: bool) -> None:

@@ -177,18 +177,23 @@ def test_an_interrupt_at_any_point_of_a_busy_loop_breaks_nothing(scene):
     usual.append(
         signal.signal(signal.SIGVTALRM, lambda *_: pressed.append(1) or signal.raise_signal(signal.SIGINT))
     )
+
+    # A function: from Python 3.13 an interrupt at the end of a loop's body escapes a `with` around it.
+    def work_until_pressed(turn, sent):
+        signal.setitimer(signal.ITIMER_VIRTUAL, 0.001)
+        while len(pressed) == turn:
+            bridge.send(b"binary" if turn % 3 == 1 else 0)
+            sent[0] += 1
+            if turn % 3 == 2:
+                tab.eval("1")
+
     try:
         for turn in range(150):
-            sent = 0
+            sent = [0]
             before = bridge.ask({"ask": True}, WAIT)
             with contextlib.suppress(KeyboardInterrupt):
-                signal.setitimer(signal.ITIMER_VIRTUAL, 0.001)
-                while len(pressed) == turn:
-                    bridge.send(b"binary" if turn % 3 == 1 else 0)
-                    sent += 1
-                    if turn % 3 == 2:
-                        tab.eval("1")
-            assert bridge.ask({"ask": True}, WAIT) - before in (sent, sent + 1)
+                work_until_pressed(turn, sent)
+            assert bridge.ask({"ask": True}, WAIT) - before in (sent[0], sent[0] + 1)
     finally:
         signal.setitimer(signal.ITIMER_VIRTUAL, 0)
         signal.signal(signal.SIGINT, usual[0])
