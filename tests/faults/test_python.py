@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import os
 import signal
 import sys
 import time
@@ -146,6 +147,7 @@ def test_ask_keeps_its_timeout_while_the_hub_is_stopped():
     with HubProcess() as hub, bm.Bus("asker") as asker, bm.Bus("other") as other:
         asker.send("other", "first")
         hub.process.send_signal(signal.SIGSTOP)
+        os.waitpid(hub.process.pid, os.WUNTRACED)  # A signal takes effect in its own time.
         with pytest.raises(bm.Timeout, match="waiting for the hub"):
             asker.ask("nobody", "question", timeout=0.3)
         hub.process.send_signal(signal.SIGCONT)
