@@ -4,6 +4,7 @@ import pytest
 
 import browser_magic as bm
 from browser_magic import settings
+from browser_magic.waiting import Deadline
 from tests.support import Response, eventually
 
 
@@ -150,3 +151,11 @@ def test_detach_leaves_the_page_and_python_as_they_were(chrome, tab, capfd):
     assert tab.eval("const before = ticks; await magic.sleep(50); ticks - before") == 0
     eventually(lambda: set(threading.enumerate()) <= threads)
     assert capfd.readouterr() == ("", "")
+
+
+def test_a_late_packet_on_a_closed_link_does_not_end_the_document(tab):
+    tab.eval("1")
+    link = tab.runtime(Deadline()).link
+    tab.detach()
+    assert isinstance(link.send('["beat",0,0,[]]\t').exception(30), bm.Closed)
+    assert tab.eval("2", timeout=10) == 2

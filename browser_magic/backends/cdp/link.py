@@ -184,7 +184,8 @@ class CdpLink(Link):
 
     def _explain(self, error: ProtocolError) -> Exception:
         if error.message.startswith(_NO_SUCH_DOCUMENT) or "uniqueContextId not found" in error.message:
-            self._document.end("navigated")
+            if not self._reason:  # A closed link has released its handle, though its document may live.
+                self._document.end("navigated")
             return Undelivered("navigated")
         if "navigated or closed" in error.message or "context was destroyed" in error.message:
             return Closed(self._reason or "navigated", "The script")
