@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import contextlib
 import socket
+import ssl
 import struct
 from collections.abc import Iterator, Sequence
-from typing import Any, Protocol
-from urllib.parse import urlsplit
+from typing import Protocol
+from urllib.parse import SplitResult, urlsplit
 
 import websocket
 from websocket import ABNF
@@ -15,6 +16,7 @@ from websocket import ABNF
 from .. import forks
 
 _READ_BYTES = 1 << 18
+_CONNECT_SECONDS = 10.0
 
 
 class Transport(Protocol):
@@ -36,19 +38,18 @@ class Transport(Protocol):
 class WebSocketTransport:
     """websocket-client shakes hands and formats frames; bulk data bypasses its pure-Python copying.
 
-    The constructor raises `OSError`, or `websocket.WebSocketException` for a refused handshake.
+    The constructor raises `OSError`, or `websocket.WebSocketException` for a handshake that is refused or
+    takes over `timeout` seconds.
     """
 
     def __init__(
-        self, url: str, timeout: float | None, *, headers: Sequence[str] = (), binary: bool = False
+        self, url: str, timeout: float, *, headers: Sequence[str] = (), binary: bool = False
     ) -> None:
-        # The library sends even 127.0.0.1 through `http_proxy`, and heeds `http_no_proxy` only beside a host.
-        direct: dict[str, Any] = {"http_proxy_host": "unused", "http_no_proxy": ["*"], "redirect_limit": 0}
+        self._socket = _connect(urlsplit(url), min(timeout, _CONNECT_SECONDS))
+        self._socket.settimeout(timeout)
         self._client = websocket.create_connection(
-            url, timeout, header=list(headers), suppress_origin=True, **direct
+            url, socket=self._socket, header=list(headers), suppress_origin=True, redirect_limit=0
         )
-        assert self._client.sock is not None
-        self._socket: socket.socket = self._client.sock
         self._socket.settimeout(None)
         self._opcode = ABNF.OPCODE_BINARY if binary else ABNF.OPCODE_TEXT
         self._loopback = urlsplit(url).hostname in ("127.0.0.1", "localhost", "::1")
@@ -93,10 +94,22 @@ class WebSocketTransport:
 
     def close(self) -> None:
         with contextlib.suppress(OSError):
-            self._socket.shutdown(socket.SHUT_RDWR)
+            # An SSLSocket's own method first drops TLS, and another thread's write would go out in the clear.
+            socket.socket.shutdown(self._socket, socket.SHUT_RDWR)
 
     def disown(self) -> None:
         forks.release(self._socket.fileno())
+
+
+def _connect(url: SplitResult, seconds: float) -> socket.socket:
+    """The library's own socket goes through `http_proxy`, and fails at `localhost` where IPv6 is off."""
+    is_secure = url.scheme == "wss"
+    plain = socket.create_connection((url.hostname, url.port or (443 if is_secure else 80)), seconds)
+    for option in websocket.DEFAULT_SOCKET_OPTION:  # No delay for small writes, and TCP keepalive.
+        plain.setsockopt(*option)
+    return (
+        ssl.create_default_context().wrap_socket(plain, server_hostname=url.hostname) if is_secure else plain
+    )
 
 
 class PipeTransport:

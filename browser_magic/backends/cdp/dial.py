@@ -180,7 +180,7 @@ def _failure(error: Exception) -> Unreachable:
         return Unreachable(f"it did not let us in within {ALLOW_SECONDS:g} s; was Allow clicked?")
     if isinstance(error, TimeoutError):
         return Unreachable("it did not answer in time")
-    if isinstance(error, socket.gaierror | websocket.WebSocketAddressException):
+    if isinstance(error, socket.gaierror):
         return Unreachable("that host name is unknown")
     if isinstance(error, OSError) and error.strerror:
         return Unreachable(error.strerror)
