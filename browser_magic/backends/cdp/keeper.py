@@ -36,7 +36,7 @@ def keep(mode: str, leftovers: str, *command: str) -> int:
         return 1
     finally:
         for path in json.loads(leftovers):
-            _remove(path)
+            remove(path)
 
 
 def _end_with_input(browser: "subprocess.Popen[bytes]") -> None:
@@ -44,8 +44,8 @@ def _end_with_input(browser: "subprocess.Popen[bytes]") -> None:
     browser.terminate()
 
 
-def _remove(path: str) -> None:
-    # The browser's helper processes may go on writing for a moment.
+def remove(path: str) -> None:
+    """A file or folder, to which the browser's helper processes may go on writing for a moment."""
     for _ in range(20):
         with contextlib.suppress(OSError):
             (shutil.rmtree if os.path.isdir(path) else os.remove)(path)

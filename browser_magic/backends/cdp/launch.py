@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import atexit
 import contextlib
 import json
 import os
@@ -18,11 +19,14 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Literal
 
+import websocket
+
 from ...errors import ConnectError
 from ...waiting import Deadline
-from ..transport import PipeTransport
+from ..transport import PipeTransport, WebSocketTransport
 from . import installed, launched, profiles
-from .dial import Found, Unreachable, address, dial, parse
+from .dial import ANSWER_SECONDS, Found, Unreachable, address, dial, parse
+from .keeper import remove
 
 HAS_PIPE = os.name == "posix"
 #: On Windows a kernel that shuts down ends all its descendants; elsewhere, only its own process group.
@@ -94,11 +98,11 @@ def _rejoin_open(profile: str) -> Found | None:
     while True:
         with contextlib.suppress(Unreachable):
             return launched.rejoin(f"profile {profile}")
-        if not (process := profiles.holder(folder)):
+        if not (holder := profiles.holder(folder)):
             return None
         if not deadline.left:
             raise ConnectError(
-                f"Profile {profile!r} is open in a browser that has no debugging port (process {process}).",
+                f"Profile {profile!r} is open in a browser that has no debugging port ({holder}).",
                 advice="Close that one, or use another profile. `browser-magic launch` starts one to share.",
             )
         time.sleep(_POLL_SECONDS * 5)
@@ -116,6 +120,9 @@ def _switches(folder: Path, *, headless: bool, lasting: bool, pipe: bool) -> lis
         switches += ["--restore-last-session", "--hide-crash-restore-bubble"]
     if headless:
         switches += _HEADLESS
+    # The address bar's hidden pages take most of a start. This switch would replace a user's script's own.
+    if headless and not os.environ.get("BROWSER_MAGIC_CHROME"):
+        switches.append("--disable-features=WebUIOmniboxPopup,WebUIOmniboxAimPopup")
     if hasattr(os, "geteuid") and os.geteuid() == 0:
         switches.append("--no-sandbox")
     return [*switches, "about:blank"]
@@ -134,14 +141,20 @@ def _open_port(socket_url: str, keeper: _Keeper, what: str, name: str, ours: boo
         raise keeper.failure(f"could not be attached to: {why}") from None
 
     def quit_browser() -> None:
-        # Windows has no signal that lets a browser save its cookies first.
-        with contextlib.suppress(Unreachable, OSError), contextlib.closing(dial(url, lambda _: None)) as line:
+        """Windows has no signal that lets a browser save its cookies first."""
+        atexit.unregister(quit_browser)
+        with (
+            contextlib.suppress(OSError, websocket.WebSocketException),
+            contextlib.closing(WebSocketTransport(socket_url, ANSWER_SECONDS)) as line,
+        ):
+            line.set_timeout(ANSWER_SECONDS)
             line.send(b'{"id":1,"method":"Browser.close"}')
             next(line.messages(), None)
         keeper.wait_for_end()
 
     how, endpoint = f"Launched {what} ({name}) at {address(url)}", f"http://{address(url)}"
     if ours:
+        atexit.register(quit_browser)
         return Found(transport, f"{how}; it ends with this process.", endpoint, quit_browser)
     launched.remember(name, socket_url)
     process = f", as process {keeper.process.pid}" if keeper.process.returncode is None else ""
@@ -153,6 +166,7 @@ class _Keeper:
 
     def __init__(self, mode: str, leftovers: list[Path], command: list[str]) -> None:
         self._program = command[0]
+        self._leftovers = [] if mode == "free" else leftovers
         self.log = tempfile.TemporaryFile("a+b")  # noqa: SIM115
         keeper = [sys.executable, "-I", "-S", str(Path(__file__).with_name("keeper.py"))]
         self.process = subprocess.Popen(
@@ -225,3 +239,5 @@ class _Keeper:
             self.process.kill()
         if self.process.stdin:
             self.process.stdin.close()
+        for path in self._leftovers:  # A keeper that was killed, as by a kernel on Windows, has left them.
+            remove(str(path))

@@ -6,6 +6,7 @@ import os
 import re
 import shutil
 import socket
+import sys
 from pathlib import Path
 
 from ... import settings
@@ -23,8 +24,10 @@ def folder_of(name: str) -> Path:
     return folder
 
 
-def holder(folder: Path) -> int | None:
-    """The id of the process on this machine that has the profile open. Windows does not tell."""
+def holder(folder: Path) -> str | None:
+    """What has the profile open on this machine, as a phrase."""
+    if sys.platform == "win32":
+        return "another process" if _is_locked(folder / "lockfile") else None
     try:
         process = int(os.readlink(folder / "SingletonLock").rpartition("-")[2])
         # The lock outlives a crash or a reboot, after which its id may be any process's.
@@ -33,7 +36,16 @@ def holder(folder: Path) -> int | None:
             probe.connect(os.readlink(folder / "SingletonSocket"))
     except (OSError, ValueError):
         return None
-    return process
+    return f"process {process}"
+
+
+def _is_locked(path: Path) -> bool:
+    """On Windows, a browser keeps this file open and lets nobody else write to it."""
+    try:
+        path.open("r+b").close()
+    except OSError as error:
+        return isinstance(error, PermissionError)
+    return False
 
 
 def forget_tabs(folder: Path) -> None:

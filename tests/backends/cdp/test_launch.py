@@ -7,12 +7,14 @@ import stat
 import subprocess
 import sys
 import tempfile
+from pathlib import Path
+from unittest import mock
 
 import psutil
 import pytest
 
 import browser_magic as bm
-from browser_magic.backends.cdp import launch, launched
+from browser_magic.backends.cdp import launch, launched, profiles
 from tests.support import Response, eventually
 
 
@@ -81,6 +83,18 @@ def test_a_headless_browser_outlives_an_interrupt_but_not_kill_9(scratch, has_pi
     eventually(lambda: not browsers(scratch) and not temporary_profiles(scratch))
 
 
+def test_on_windows_a_kernel_that_kills_its_descendants_leaves_no_profile(scratch):
+    choice = "from browser_magic.backends.cdp import launch; launch.HAS_PIPE = False"
+    with python(f"{choice}; bm.launch()") as kernel:
+        for process in psutil.Process(kernel.pid).children(recursive=True):
+            with contextlib.suppress(psutil.NoSuchProcess):
+                process.kill()
+        assert temporary_profiles(scratch)
+        kernel.stdin.close()
+        assert kernel.wait() == 0
+    assert temporary_profiles(scratch) == []
+
+
 @pytest.mark.usefixtures("has_pipe")
 def test_a_named_profile_keeps_session_cookies_but_not_tabs(site, home):
     sign_in = site.add("/in", Response("<title>in</title>", headers={"Set-Cookie": "session=abc"}))
@@ -146,6 +160,15 @@ def test_a_profile_that_is_open_on_a_pipe_is_for_its_own_process_only(monkeypatc
         assert browser.tab().eval("1") == 1
 
 
+def test_on_windows_a_profile_is_open_while_its_lock_file_cannot_be_written(tmp_path):
+    with mock.patch.object(profiles, "sys", platform="win32"):
+        assert profiles.holder(tmp_path) is None
+        (tmp_path / "lockfile").touch()  # As after a power cut.
+        assert profiles.holder(tmp_path) is None
+        with mock.patch.object(Path, "open", side_effect=PermissionError):
+            assert profiles.holder(tmp_path) == "another process"
+
+
 def test_a_lock_from_before_a_reboot_is_no_obstacle(home):
     folder = home / "profiles" / "work"
     folder.mkdir(parents=True)
@@ -184,6 +207,18 @@ def test_only_root_loses_the_sandbox(tmp_path, monkeypatch, user):
     with pytest.raises(bm.ConnectError):
         launch.launch()
     assert ("--no-sandbox" in (tmp_path / "switches").read_text()) == (user == 0)
+
+
+@pytest.mark.parametrize("is_the_users", [False, True])
+def test_the_features_that_a_users_script_disables_are_not_replaced(tmp_path, monkeypatch, is_the_users):
+    program = tmp_path / "chromium"
+    program.write_text(f'#!/bin/sh\necho "$@" > {tmp_path}/switches\n')
+    program.chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    monkeypatch.setenv("BROWSER_MAGIC_CHROME", str(program) * is_the_users)
+    with pytest.raises(bm.ConnectError):
+        launch.launch()
+    assert ("--disable-features" in (tmp_path / "switches").read_text()) != is_the_users
 
 
 def test_a_missing_program_or_display_is_explained(monkeypatch, tmp_path):
