@@ -15,6 +15,7 @@ from urllib.parse import unquote, urlsplit
 
 import msgspec
 
+from ..backends.cdp.network.exchange import is_attachment
 from ..errors import FetchError, TransferError
 from ..urls import public_url
 
@@ -73,10 +74,6 @@ def write_file(path: Path, content: bytes) -> Path:
 
 def media_type(content_type: str) -> str:
     return content_type.partition(";")[0].strip().lower()
-
-
-def is_attachment(disposition: str) -> bool:
-    return media_type(disposition) == "attachment"
 
 
 def codec_of(content_type: str, default: str = "utf-8") -> str:

@@ -9,6 +9,7 @@ from urllib.parse import unquote_to_bytes
 import pybase64
 
 from ..backends.cdp.network.downloads import Begun, DownloadTap, Response
+from ..backends.cdp.network.exchange import is_attachment
 from ..backends.cdp.targets import CdpFrame, CdpTab
 from ..errors import Closed, FetchError
 from ..progress import Progress
@@ -104,7 +105,7 @@ class Download:
         else:
             tap.release(response)
         self._passed[response.url] = response, file
-        return file if response.is_attachment or is_popup else None
+        return file if is_attachment(response.disposition) or is_popup else None
 
     def _has_frame(self, frame_id: str) -> bool:
         return any(info.id == frame_id for info in self._target.frames(self._deadline))

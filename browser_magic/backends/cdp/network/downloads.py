@@ -15,7 +15,7 @@ from ....urls import public_url
 from ....waiting import Deadline, Signal, result_of
 from ..connection import Params, ProtocolError, Session
 from ..targets import CdpTab
-from .exchange import lower_keys
+from .exchange import is_attachment, lower_keys
 
 #: As base64 a file has to fit in one reply, and Chrome never delivers those over 256 MiB.
 MAX_BYTES = 190 * MB
@@ -37,13 +37,14 @@ class Response(NamedTuple):
     headers: dict[str, str]
 
     @property
-    def is_attachment(self) -> bool:
-        return self.headers.get("content-disposition", "").strip().lower().startswith("attachment")
+    def disposition(self) -> str:
+        return self.headers.get("content-disposition", "")
 
     @property
     def may_be_file(self) -> bool:
         is_page = "html" in self.headers.get("content-type", "").lower()
-        return 200 <= self.status < 300 and self.status != 204 and (self.is_attachment or not is_page)
+        has_body = 200 <= self.status < 300 and self.status != 204
+        return has_body and (is_attachment(self.disposition) or not is_page)
 
 
 class Begun(NamedTuple):

@@ -37,6 +37,11 @@ def lower_keys(headers: Mapping[str, str]) -> dict[str, str]:
     return {name.lower(): value for name, value in headers.items()}
 
 
+def is_attachment(disposition: str) -> bool:
+    """Whether a Content-Disposition header asks for a download."""
+    return disposition.partition(";")[0].strip().lower() == "attachment"
+
+
 def as_event(request: Exchange, name: str, text: str) -> Exchange:
     """One server-sent event of `request`."""
     return request._replace(method="SSE", body=text, event="" if name == "message" else name)
