@@ -51,7 +51,7 @@ def register(tool: Register, session: Session) -> None:
             return [cut("\n".join(lines), "Log less.", _CONSOLE_CHARACTERS)] if lines else []
 
         try:
-            target = await asyncio.to_thread(session.frame, tab, frame)
+            target = await asyncio.to_thread(session.frame, tab, frame, timeout)
             value = await target.aeval(
                 code,
                 inputs,
@@ -92,7 +92,7 @@ def register(tool: Register, session: Session) -> None:
         URL, or to a cursor that goes in the parameter `param`, or "link" for the Link header; `offset` or
         `page`, the name of the parameter to advance.
         """
-        result = session.frame(tab, frame).fetch(
+        result = session.frame(tab, frame, timeout).fetch(
             url,
             method=method,
             params=params,

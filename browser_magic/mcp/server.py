@@ -81,4 +81,5 @@ def serve(session: Session) -> None:
     thread = threading.Thread(target=server.run, name="browser_magic mcp", daemon=True)
     with contextlib.closing(session):
         thread.start()
-        thread.join()
+        while thread.is_alive():  # Windows delivers Ctrl-C only between waits.
+            thread.join(0.25)

@@ -50,8 +50,8 @@ class Session:
         browser = self.browser()
         return browser.find(self._target if selector is None and not browser.current else selector)
 
-    def frame(self, tab: str | int | None, frame: str | None) -> Frame:
-        return self.tab(tab) if frame is None else self.tab(tab).frame(frame)
+    def frame(self, tab: str | int | None, frame: str | None, timeout: float | None = None) -> Frame:
+        return self.tab(tab) if frame is None else self.tab(tab).frame(frame, timeout=timeout)
 
     def adopt(self, feed: Feed[Any]) -> str:
         feed.name = f"{type(feed).__name__.lower()}{next(self._numbers)}"

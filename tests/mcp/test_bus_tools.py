@@ -30,6 +30,13 @@ def test_an_agent_sends_asks_reads_and_answers():
             assert host.text("bus_read", name="big", since=6, wait=30).endswith("read again.]")
             assert host.json("bus_read", name="big", wait=30)["payload"] == "next"
 
+            cancelled = host.start("bus_read", name="big", wait=600)
+            host.json("bus_ask", to="ann", type="double", payload={"n": 1})  # By now it is waiting.
+            cancelled.cancel()
+            host.json("bus_ask", to="ann", type="double", payload={"n": 1})  # By now the server knows.
+            ann.send("big", "t", "for the next read")
+            assert host.json("bus_read", name="big", wait=30)["payload"] == "for the next read"
+
 
 def test_a_gap_does_not_take_the_messages_before_it():
     with hosting() as host:

@@ -12,8 +12,9 @@ from anyio.from_thread import start_blocking_portal
 from mcp import Client, StdioServerParameters
 
 from browser_magic.mcp.results import MAX_CHARACTERS
-from tests.support import Chrome, Response, eventually
+from tests.support import Response, eventually
 from tests.support.cli import PROGRAM, start
+from tests.support.proxy import Proxy
 
 
 class Host:
@@ -152,13 +153,12 @@ def test_a_watch_shows_data_but_no_secrets(host, tab, site):
     assert host.json("stop", **watch)["closed"] == "stopped"
 
 
-def test_a_browser_that_comes_back_is_attached_to_again(own_chrome):
-    with hosting("--port", str(own_chrome.port)) as host:
-        assert host.json("eval", code="1") == 1
-        own_chrome.kill()
-        eventually(lambda: "nothing is listening" in host.text("eval", code="1", fails=True))
-        with Chrome(f"--remote-debugging-port={own_chrome.port}"):
-            assert host.json("eval", code="2") == 2
+def test_a_browser_that_comes_back_is_attached_to_again(chrome, tab):
+    with Proxy(chrome.port) as tunnel, hosting("--port", str(tunnel.port), "-t", tab.id) as host:
+        bridge = host.json("start_bridge", code="for await (const m of messages);")
+        tunnel.drop()
+        assert host.json("read", **bridge, wait=60)["closed"] == "browser disconnected"
+        assert host.json("eval", code="2") == 2
 
 
 @pytest.mark.parametrize("ending", ["stdin closes", "SIGTERM"])
