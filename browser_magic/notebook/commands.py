@@ -79,7 +79,7 @@ class Call:
 
     def frame(self) -> Frame:
         """`tab`, or its frame if there is a `--frame`."""
-        return self.workspace.frame(self["tab"], self["frame"])
+        return self.workspace.frame(self["tab"], self["frame"], self["timeout"])
 
     def deliver(self, value: Any) -> Any:
         """What the magic returns for `value`: with `-o` it is stored, and one line says so."""

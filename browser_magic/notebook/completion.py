@@ -122,7 +122,7 @@ def _from_page(workspace: Workspace, command: Command, tokens: list[Token], code
     def ask() -> None:
         names, deadline = None, Deadline(_ATTACH_SECONDS)
         with contextlib.suppress(BrowserMagicError):
-            frame = workspace.frame(given.get("tab"), given.get("frame"))
+            frame = workspace.frame(given.get("tab"), given.get("frame"), deadline.left)
             names = frame.runtime(deadline).link.complete(path, typed, deadline)
             if names is None:
                 names = frame.run_tool("complete", path, typed, timeout=deadline.left)

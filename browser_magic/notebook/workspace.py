@@ -47,8 +47,8 @@ class Workspace:
     def tab(self, selector: str | None) -> Tab:
         return self.browsers.current(reconnect=False).find(selector)
 
-    def frame(self, tab: str | None, frame: str | None) -> Frame:
-        return self.tab(tab) if frame is None else self.tab(tab).frame(frame)
+    def frame(self, tab: str | None, frame: str | None, timeout: float | None) -> Frame:
+        return self.tab(tab) if frame is None else self.tab(tab).frame(frame, timeout=timeout)
 
     def tab_names(self) -> list[str]:
         # Not `tabs()`, which would renumber the table that the user is looking at.

@@ -68,6 +68,8 @@ def test_frame_and_safe(kernel, site):
     kernel.run("%jseval window.api = 7")
     assert kernel.run("%jseval --safe api api + 1").text == "8"
     assert kernel.attempt("%jseval --safe api document.title").error == "ScriptError"
+    kernel.run("%jseval window.setTimeout(alert)")
+    eventually(lambda: "0.2 s" in kernel.attempt("%jseval --frame inner --timeout 0.2 1").text)
 
 
 def test_console_lines_come_in_order_while_the_cell_runs(kernel, site):
@@ -120,7 +122,7 @@ BAD_INPUT = {
     "%bstop nope": ("UsageError", "nope"),
     "%%bridge 2fast\n1": ("UsageError", "Python variable"),
     "%%bridge --on 3\n1": ("UsageError", "function"),
-    "%%bridge --save no/such/folder.jsonl\nsend(1)": (None, "no/such/folder.jsonl"),
+    "%%bridge --save no/such/folder.jsonl\nsend(1)": ("TransferError", "no/such/folder.jsonl"),
     "%browser opne x": ("UsageError", "Did you mean open?"),
     "%browser attach nonsense": ("ConnectError", "host:port"),
 }
@@ -130,7 +132,7 @@ def test_bad_input_gets_one_short_message_and_the_next_cell_works(kernel):
     (kernel.folder / "latin.js").write_bytes(b"'M\xfcller'")
     for code, (error, message) in BAD_INPUT.items():
         cell = kernel.attempt(code)
-        assert cell.error == (error or cell.error or "an error"), (code, cell.text)
+        assert cell.error == error, (code, cell.text)
         assert message in cell.text, code
         assert "Traceback" not in cell.text, code
         assert len(cell.outputs) == 1, code
