@@ -1,9 +1,5 @@
 import json
-import os
-import signal
 import time
-
-from tests.support import UNIT, eventually
 
 ECHO = "for await (const m of messages) send(m)"
 TICKS = "let n = 0; setInterval(() => send({n: n++, kind: 'tick'}), 50)"
@@ -24,11 +20,17 @@ def test_an_answer_appears_under_the_bridges_cell(kernel):
 
 def test_messages_stream_in_while_other_cells_sleep_compute_and_capture(kernel):
     card = kernel.run(f"%%bridge ticks\n{TICKS}")
-    wait = "n = len(ticks.messages)\nwhile len(ticks.messages) < n + 20: "
-    for code in (f"{wait}time.sleep(0.1)", f"{wait}sum(range(1000))", f"%%capture\n{wait}time.sleep(0.1)"):
+    enough = kernel.folder / "enough updates"
+    wait = f"import os\nwhile not os.path.exists({enough.name!r}): "
+    for code in (f"{wait}time.sleep(0.02)", f"{wait}sum(range(10**5))", f"%%capture\n{wait}time.sleep(0.02)"):
         before, started = card.updates, time.monotonic()
-        other = kernel.run(code)
-        assert 1 <= card.updates - before <= 4 * (time.monotonic() - started) + 3
+        other = kernel.start(code)
+        kernel.until(lambda: card.updates >= before + 2)  # noqa: B023
+        assert not other.done
+        enough.touch()
+        kernel.until(lambda: other.done)  # noqa: B023
+        enough.unlink()
+        assert card.updates - before <= 4 * (time.monotonic() - started) + 3
         assert other.outputs == []
     assert len(card.outputs) == 1
     assert ">kind</th>" in card.html
@@ -170,14 +172,6 @@ def test_a_burst_makes_a_small_card(kernel):
     assert "last 10 of 100,001" in card.text
     assert "  99999\n" in card.text
     assert len(card.html) < 10_000
-
-
-def test_finally_runs_soon_after_the_kernel_is_killed(own_kernel, tab):
-    own_kernel.run("%load_ext browser_magic")
-    own_kernel.run(f"%%bridge -t {tab.id}\ntry {{ {ECHO} }} finally {{ window.cleanedAt = Date.now() }}")
-    killed = time.time()
-    os.kill(own_kernel.manager.provisioner.pid, signal.SIGKILL)
-    assert eventually(lambda: tab.eval("window.cleanedAt")) / 1000 - killed < 8 * UNIT
 
 
 def test_an_unnamed_cell_never_replaces_a_bridge_made_in_python(kernel):

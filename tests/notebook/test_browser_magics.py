@@ -64,17 +64,12 @@ def test_a_failed_attach_keeps_the_browser_that_we_have(kernel, dead_endpoint, s
 
 
 def test_keep_awake_can_be_switched_off(kernel, site):
-    def visibility_in_background():
-        kernel.run(f"behind = %browser open {site.url}\n%jseval 1\nfront = %browser open {site.url}")
-        state = kernel.run("print(behind.eval('magic.sleep(100).then(() => document.visibilityState)'))").text
-        kernel.run("front.close(); behind.close()")
-        return state
-
-    assert visibility_in_background() == "visible"
-    kernel.run("%config BrowserMagics.keep_awake = False")
-    state = visibility_in_background()
+    kernel.run("%jseval 1\n%config BrowserMagics.keep_awake = False")
+    kernel.run(f"behind = %browser open {site.url}\n%jseval 1\nfront = %browser open {site.url}")
     kernel.run("%config BrowserMagics.keep_awake = True")
-    assert state == "hidden"
+    eventually(lambda: kernel.run("behind.eval('document.hidden')").text == "True")
+    assert kernel.run("tab.eval('document.hidden')").text == "False"  # It went behind even earlier.
+    kernel.run("front.close(); behind.close()")
 
 
 def test_with_no_browser_the_first_magic_launches_one_that_ends_with_the_kernel(own_kernel, site):

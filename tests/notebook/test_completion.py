@@ -42,7 +42,7 @@ def test_the_live_page_completes_without_side_effects(kernel, site):
         "appAPI.laz": ["appAPI.lazy"],
     }
     for code, completions in expected.items():
-        eventually(partial(check, kernel, code, completions), 5)
+        eventually(partial(check, kernel, code, completions))
     for code in ("appAPI.lazy.in", "appAPI.query().appA", "appAPI.not", "nothing.her", "appAPI.spy.inner.y"):
         assert ending(kernel, code) == [code]
     assert kernel.run("%jseval touched").text == "[]"

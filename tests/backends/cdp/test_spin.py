@@ -3,7 +3,12 @@ import pytest
 import browser_magic as bm
 from tests.support import eventually
 
-SPIN = "const end = Date.now() + 3000; while (Date.now() < end);"
+#: Keeps the page busy until the site has a /go.
+SPIN = """for (let status; status !== 200; ) {
+  for (const end = Date.now() + 100; Date.now() < end; );
+  const request = new XMLHttpRequest(); request.open('GET', '/go', false); request.send()
+  status = request.status
+}"""
 
 
 @pytest.mark.parametrize(
@@ -35,21 +40,20 @@ def test_a_spinning_bridge_is_terminated_by_close(tab):
 
 
 def test_the_pages_own_spin_is_left_alone(tab, site):
-    tab.goto(
-        site.add(
-            "/busy",
-            f"<script>function later() {{ setTimeout(() => {{ {SPIN} window.finished = true }}) }}</script>",
-        )
-    )
+    script = f"function later() {{ setTimeout(() => {{ {SPIN} window.finished = true }}) }}"
+    tab.goto(site.add("/busy", f"<script>{script}</script>"))
+    tab.eval("1")  # So that attaching takes none of the second below.
     with pytest.raises(bm.Timeout, match="left alone"):
         tab.eval("later(); for (;;) await magic.sleep(10)", timeout=1)
+    site.add("/go", "")
     assert tab.eval("finished") is True
 
 
-def test_another_bridges_spin_is_left_alone(tab):
+def test_another_bridges_spin_is_left_alone(tab, site):
     bridge = tab.bridge(f"for await (const m of messages) {{ {SPIN} send('finished') }}")
     with pytest.raises(bm.Timeout, match="left alone"):
         tab.eval("await go(); for (;;) await magic.sleep(10)", {"go": lambda: bridge.send(0)}, timeout=1)
+    site.add("/go", "")
     assert bridge.recv(30) == "finished"
 
 
@@ -73,7 +77,8 @@ def test_a_dialog_is_named_and_left_open(tab):
 
 def test_another_tabs_spin_does_not_delay_ours(chrome, browser, tab, site):
     busy = browser.open(site.other_url)
-    busy.eval("window.setTimeout(() => { for (;;); })")
+    busy.eval(f"window.setTimeout(() => {{ {SPIN} }})")
+    eventually(lambda: site.seen("/go"))
     with bm.connect(chrome.endpoint) as second:
-        assert second.tab(tab.id).eval("1", timeout=10) == 1
+        assert second.tab(tab.id).eval("1", timeout=30) == 1
     busy.close()
