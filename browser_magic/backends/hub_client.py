@@ -79,8 +79,10 @@ class HubAddress:
         finally:
             connection.close()
 
-    def socket(self, path: str, **query: str | int) -> WebSocketTransport:
-        """A WebSocket on a control route."""
+    def socket(
+        self, path: str, seconds: float = _ANSWER_SECONDS, /, **query: str | int
+    ) -> WebSocketTransport:
+        """A WebSocket on a control route, if the hub answers within `seconds`."""
         import websocket
 
         from .transport import WebSocketTransport
@@ -88,16 +90,16 @@ class HubAddress:
         url = f"ws://127.0.0.1:{self.port}{path}?{urlencode(query)}"
         headers = [f"Authorization: Bearer {self.token}"]
         try:
-            return WebSocketTransport(url, _ANSWER_SECONDS, headers=headers, binary=True)
+            return WebSocketTransport(url, seconds, headers=headers, binary=True)
         except websocket.WebSocketTimeoutException:
-            raise self._unreachable(TimeoutError()) from None
+            raise self._unreachable(TimeoutError(), seconds) from None
         except (OSError, ValueError, websocket.WebSocketException) as error:
-            raise self._unreachable(error) from None
+            raise self._unreachable(error, seconds) from None
 
-    def _unreachable(self, error: Exception) -> ConnectError:
+    def _unreachable(self, error: Exception, seconds: float = _ANSWER_SECONDS) -> ConnectError:
         if isinstance(error, TimeoutError):
             return ConnectError(
-                f"The hub at {self.url} did not answer within {_ANSWER_SECONDS:g} s.",
+                f"The hub at {self.url} did not answer within {seconds:g} s.",
                 advice="If it runs in a notebook, wait for that kernel; otherwise restart it.",
             )
         cause = "nothing listens" if isinstance(error, ConnectionRefusedError) else "that hub is no longer"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import threading
 from collections import deque
 from collections.abc import Callable
@@ -11,6 +12,7 @@ from ..bridge import Bridge
 from ..errors import BrowserMagicError, Closed, Reason
 from ..waiting import Deadline
 from .client import Bus
+from .lines import HubAway
 from .message import Gap, Message
 
 _FLUSH_SECONDS = 2.0
@@ -92,9 +94,24 @@ class BusBridge(Bridge):
                 if answers and answers[0].after <= cursor.position:
                     self._attempt(self._answer, answers.popleft())
                 elif cursor.position < count:
-                    self._attempt(lambda value: self._bus.broadcast("message", value), *cursor.take(1))
+                    self._attempt(self._broadcast, *cursor.take(1))
                 elif over and not answers:
                     return
+
+    def _broadcast(self, value: Any) -> None:
+        self._outwait(lambda: self._bus.broadcast("message", value))
+
+    def _outwait(self, send: Callable[[], object]) -> None:
+        """Nobody is there to send again, and what the script sends meanwhile is safe in its history."""
+        for attempt in itertools.count():
+            try:
+                send()
+                return
+            except HubAway:
+                if self._stopping:
+                    raise
+                if not attempt:
+                    self._note("warn", "The hub is away or silent. Messages wait until it is back.")
 
     def _answer(self, answer: _Answer) -> None:
         with self._posting:
@@ -107,7 +124,8 @@ class BusBridge(Bridge):
                 self._note("error", str(answer.outcome), answer.outcome)
             return
         try:
-            self._bus.reply(message, answer.outcome())
+            value = answer.outcome()
+            self._outwait(lambda: self._bus.reply(message, value))
         except BrowserMagicError as error:
             self._bus.decline(message, str(error))
             raise

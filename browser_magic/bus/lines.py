@@ -3,31 +3,46 @@
 from __future__ import annotations
 
 import contextlib
-import math
 import os
 import threading
 import time
 from collections.abc import Callable, Iterator
 
+from msgspec.structs import replace
+
 from ..backends.hub_client import HubAddress
 from ..errors import BrowserMagicError, ConnectError, TransferError
+from ..settings import MB
 from ..waiting import Deadline
 from .wire import Envelope, Post, Receipt, pack, read_envelopes, read_receipt
 
-#: How long a hub may be away before a call gives up on it.
+#: How long a hub may be away or silent before a call gives up on it. A message adds a second for each MB.
 PATIENCE_SECONDS = 10.0
 
 _RETRY_SECONDS = 0.1
+_WITHDRAWN = "If it has not taken the message by now, it never will."
+
+
+class HubAway(ConnectError):
+    def __init__(self, then: str = "") -> None:
+        super().__init__(
+            f"The hub has been away or silent for {PATIENCE_SECONDS:g} s.",
+            advice="If it runs in a notebook, wait for that kernel; otherwise start it again with "
+            f"`browser-magic serve`, and this Bus will find it. {then}".strip(),
+        )
 
 
 class _Socket:
-    def __init__(self, path: str, **query: str | int) -> None:
-        self.transport = HubAddress.read().socket(path, **query)
+    def __init__(self, path: str, seconds: float, **query: str | int) -> None:
+        self.transport = HubAddress.read().socket(path, seconds, **query)
+        self.transport.set_timeout(seconds)
         self.frames: Iterator[bytes] = self.transport.messages()
 
     def receipt(self) -> Receipt:
         if (frame := next(self.frames, None)) is None:
-            raise ConnectError("The hub closed the connection.", advice="See whether it is still running.")
+            raise ConnectError(
+                "The hub closed the connection, or is silent.", advice="See whether it is still running."
+            )
         return read_receipt(frame)
 
     def release(self) -> None:
@@ -45,25 +60,14 @@ class Poster:
         self._lock = threading.Lock()
         self._socket: _Socket | None = None
         self._pid = os.getpid()
+        self._given_up: Post | None = None
 
     def post(self, envelope: Envelope, deadline: Deadline) -> Receipt:
-        if not self._lock.acquire(timeout=_seconds_until(deadline) or -1):
+        wait = -1 if deadline.seconds is None else min(_seconds_until(deadline), threading.TIMEOUT_MAX)
+        if not self._lock.acquire(timeout=wait):
             raise deadline.missed("the hub", "It is busy or stopped. The message was not sent.")
         try:
-            request = Post(envelope)
-            patience = None
-            while True:
-                try:
-                    receipt = self._exchange(request, deadline)
-                    break
-                except (OSError, ConnectError):
-                    if not deadline.left:
-                        raise deadline.missed("the hub", "The message may yet be delivered.") from None
-                    patience = patience or Deadline(PATIENCE_SECONDS)
-                    if not patience.left:
-                        raise _away() from None
-                    request.resent_after = self._after
-                    time.sleep(_RETRY_SECONDS)
+            receipt = self._persist(self._request_for(envelope), deadline)
             if receipt.error:
                 raise TransferError(receipt.error)
             self._after = receipt.seq
@@ -78,13 +82,36 @@ class Poster:
             with contextlib.suppress(ValueError):  # Another thread is reading, and will release it.
                 socket.release()
 
-    def _exchange(self, request: Post, deadline: Deadline) -> Receipt:
+    def _request_for(self, envelope: Envelope) -> Post:
+        """The hub may have logged a message just before it fell silent, so a second try keeps its id."""
+        earlier, self._given_up = self._given_up, None
+        if earlier and not envelope.asked and replace(envelope, id=earlier.envelope.id) == earlier.envelope:
+            return earlier
+        return Post(envelope)
+
+    def _persist(self, request: Post, deadline: Deadline) -> Receipt:
+        patience = Deadline(PATIENCE_SECONDS + len(request.envelope.payload) / MB)
+        while True:
+            try:
+                return self._exchange(request, min(_seconds_until(deadline), _seconds_until(patience)))
+            except (OSError, ConnectError):
+                if request.resent_after is None:
+                    request.resent_after = self._after
+                if not deadline.left:
+                    raise deadline.missed("the hub", _WITHDRAWN) from None
+                if not patience.left:
+                    self._given_up = request
+                    raise HubAway("Then send the message again: it will be logged once.") from None
+                time.sleep(_RETRY_SECONDS)
+
+    def _exchange(self, request: Post, seconds: float) -> Receipt:
+        request.expires = time.time() + seconds
         socket = self._socket
         if socket is None or self._pid != os.getpid():
-            socket = self._socket = _Socket("/bus/post")
+            socket = self._socket = _Socket("/bus/post", seconds)
             self._pid = os.getpid()
         try:
-            socket.transport.set_timeout(_seconds_until(deadline))
+            socket.transport.set_timeout(seconds)
             socket.transport.send(pack(request))
             return socket.receipt()
         except BaseException:
@@ -120,7 +147,7 @@ class Follower:
     def check(self) -> None:
         """Raise if the hub has been away for too long. Following goes on regardless."""
         if not self._patience.left:
-            raise _away()
+            raise HubAway
 
     def close(self) -> None:
         self._closed.set()
@@ -128,8 +155,9 @@ class Follower:
             self._socket.transport.close()
 
     def _open(self, **place: str | int) -> Receipt:
-        self._socket = _Socket("/bus/follow", name=self._name, **place)
+        self._socket = _Socket("/bus/follow", PATIENCE_SECONDS, name=self._name, **place)
         start = self._socket.receipt()
+        self._socket.transport.set_timeout(None)
         if start.error:
             self._socket.release()
             raise BrowserMagicError(start.error)
@@ -160,12 +188,6 @@ class Follower:
         return False
 
 
-def _seconds_until(deadline: Deadline) -> float | None:
-    return None if deadline.at == math.inf else max(deadline.left, _RETRY_SECONDS)
-
-
-def _away() -> ConnectError:
-    return ConnectError(
-        f"The hub has been away for {PATIENCE_SECONDS:g} s.",
-        advice="Start it again with `browser-magic serve`; this Bus will find it.",
-    )
+def _seconds_until(deadline: Deadline) -> float:
+    """Rounded, so that one post after another does not have to set the socket's timeout anew."""
+    return max(round(deadline.left, 1), _RETRY_SECONDS)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+
 import msgspec
 
 from ..backends.hub_client import checked_name
@@ -41,6 +43,8 @@ class Post(msgspec.Struct, array_like=True):
 
     envelope: Envelope
     resent_after: int | None = None
+    #: When its sender will have given up, by the clock of the machine that both are on.
+    expires: float = math.inf
 
 
 class Receipt(msgspec.Struct, array_like=True):

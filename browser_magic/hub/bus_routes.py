@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
+import time
 from collections.abc import Callable
 from typing import Annotated, Any, TypeVar
 
@@ -75,6 +76,8 @@ class BusRoutes:
                 post.envelope.check_names()
                 # Refused here, a bad payload is its sender's problem and not every reader's.
                 await _aside(len(frame.data), unpacked, post.envelope.payload)
+                if time.time() > post.expires:
+                    break  # Its sender has been told that it was not sent, or will now try again.
                 seq = post.resent_after is not None and self._log.find(post.envelope.id, post.resent_after)
                 receipt = Receipt(self._log.id, seq or self._log.append(post.envelope))
             except BrowserMagicError as error:

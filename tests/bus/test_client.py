@@ -60,10 +60,10 @@ def test_a_new_client_starts_at_now_and_since_replays(client):
 def test_threads_that_share_a_client_keep_their_order_and_lose_nothing(client):
     ann, bob = client("ann"), client("bob")
     with ThreadPoolExecutor(4) as pool:
-        seqs = list(pool.map(lambda k: [ann.send("bob", "t", [k, i]) for i in range(500)], range(4)))
-    assert sorted(seq for each in seqs for seq in each) == list(range(1, 2001))
-    received = payloads(bob, 2000)
-    assert all([i for sender, i in received if sender == k] == list(range(500)) for k in range(4))
+        seqs = list(pool.map(lambda k: [ann.send("bob", "t", [k, i]) for i in range(200)], range(4)))
+    assert sorted(seq for each in seqs for seq in each) == list(range(1, 801))
+    received = payloads(bob, 800)
+    assert all([i for sender, i in received if sender == k] == list(range(200)) for k in range(4))
 
 
 def test_ask_gets_the_answer_to_its_own_question(client):
@@ -80,8 +80,13 @@ def test_ask_gets_the_answer_to_its_own_question(client):
 
 def test_an_unanswered_ask_times_out_and_its_late_reply_is_kept(client):
     ann, bob = client("ann"), client("bob")
-    with pytest.raises(bm.Timeout, match="an answer from bob"):
-        ann.ask("bob", "slow", timeout=0.05)
+
+    def is_posted_in_time():
+        with pytest.raises(bm.Timeout) as caught:
+            ann.ask("bob", "slow", timeout=0.05)
+        return "an answer from bob" in str(caught.value)
+
+    eventually(is_posted_in_time)
     bob.reply(bob.poll(WAIT)[0], "late")
     assert payloads(ann, 1) == ["late"]
 

@@ -1,5 +1,8 @@
 """Clients across a hub's death, and a hub with a client that does not read."""
 
+import contextlib
+import os
+import signal
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
@@ -9,6 +12,7 @@ import pytest
 import browser_magic as bm
 from browser_magic.bus import Gap, lines
 from browser_magic.bus.wire import read_envelopes
+from browser_magic.waiting import Deadline
 from tests.support import UNIT, eventually
 from tests.support.hub import HubProcess, raw_socket
 
@@ -117,6 +121,63 @@ def test_calls_give_up_on_a_hub_that_stays_away(client, monkeypatch):
     for use in (lambda: ann.send("bob", "t"), lambda: ann.poll(None)):
         with pytest.raises(bm.ConnectError, match="browser-magic serve"):
             use()
+
+
+@contextlib.contextmanager
+def stopped(hub):
+    hub.process.send_signal(signal.SIGSTOP)
+    os.waitpid(hub.process.pid, os.WUNTRACED)  # A signal takes effect in its own time.
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(lines, "PATIENCE_SECONDS", 0.2)
+        yield
+    hub.process.send_signal(signal.SIGCONT)
+
+
+def test_calls_give_up_on_a_stopped_hub_which_then_never_delivers_them(client):
+    with HubProcess() as hub:
+        ann, eve, bob = client("ann"), client("eve"), client("bob")
+        ann.send("bob", "t", "first"), eve.send("bob", "t", "second")
+        with stopped(hub):
+            for _ in ("on an open socket", "on a new one"):
+                with pytest.raises(bm.ConnectError, match=r"(?s)away or silent.*send the message again"):
+                    ann.send("bob", "t", "given up")
+                with pytest.raises(bm.Timeout, match="waiting for the hub"):
+                    eve.ask("bob", "t", "stale", timeout=0.1)
+            with pytest.raises(bm.ConnectError, match="did not answer"):
+                bm.Bus("new")
+        assert [ann.send("bob", "t", "third"), eve.send("bob", "t", "fourth")] == [3, 4]
+        assert [message.payload for message in islice(bob, 4)] == ["first", "second", "third", "fourth"]
+
+
+def test_a_message_that_is_sent_again_after_its_receipt_never_came_is_logged_once(hub, client):
+    ann, bob = client("ann"), client("bob")
+    ann.send("eve", "t")
+
+    def fall_silent(_):
+        assert bob.poll(WAIT)[0].seq == 2
+        patience[0].at = 0
+        raise TimeoutError
+
+    patience = []
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(lines, "Deadline", lambda seconds: patience.append(Deadline(seconds)) or patience[0])
+        patch.setattr(lines._Socket, "receipt", fall_silent)
+        with pytest.raises(bm.ConnectError):
+            ann.send("bob", "t", "same")
+    assert [ann.send("bob", "t", "same") for _ in range(2)] == [2, 3]
+
+
+def test_a_bridges_messages_wait_for_a_stopped_hub(tab, client):
+    with HubProcess() as hub:
+        ann, code = (
+            client("ann"),
+            "await magic.waitFor(() => window.go); send(1); send(2); await magic.sleep(1e6)",
+        )
+        with tab.bridge(code, name="page", bus=True) as bridge:
+            with stopped(hub):
+                tab.eval("window.go = true")
+                assert "wait until it is back" in eventually(lambda: bridge.notes.tail(1))[0][2].text
+            assert [(m.seq, m.payload) for m in islice(ann.messages(WAIT), 2)] == [(1, 1), (2, 2)]
 
 
 def test_a_client_that_does_not_read_delays_nobody_and_loses_nothing(hub, client):
