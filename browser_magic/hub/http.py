@@ -71,7 +71,7 @@ def _check_control(request: web.Request, token: str) -> None:
 async def read_body(request: web.Request, shape: type[T]) -> T:
     try:
         return msgspec.json.decode((await request.read()).decode("utf-8-sig"), type=shape)
-    except (ValueError, RecursionError) as error:
+    except (ValueError, RecursionError, web.RequestPayloadError) as error:
         raise Refusal(400, f"The body must be a JSON object with {_fields(shape)}. {error}") from None
 
 

@@ -15,9 +15,9 @@ from dataclasses import dataclass, field
 from typing import TypeVar
 
 import msgspec
-from aiohttp import WSMessage, WSMsgType, web
+from aiohttp import WSCloseCode, WSMessage, WSMsgType, web
 
-from ..backends.dialin.frames import CUT_SHORT, PIECE_BYTES
+from ..backends.dialin.frames import CUT_SHORT, PIECE_BYTES, WHOLE
 from ..backends.hub_client import checked_name
 from ..errors import BrowserMagicError, Reason
 from ..settings import MB
@@ -35,14 +35,15 @@ _GREETING_SECONDS = 30.0
 _HANDOVER_SECONDS = 1.0
 _HANG_UP_SECONDS = 0.5
 _DESCRIBE_SECONDS = 0.2
+_LEAVING_SECONDS = 3.0
 #: Counted in ticks, not by the clock, so that a pause of the hub's own is not taken for a stall.
 _STALL_TICKS, _TICK_SECONDS = 8, 0.05
 _LINK_FRAME_BYTES = 4 * PIECE_BYTES
+_DATA = WSMsgType.TEXT, WSMsgType.BINARY
 
-# page/dialin-link.js closes with the first two. The browser itself closes with 1001: Firefox as soon as a
-# navigation begins, and Chromium when the page's process has died.
-_REASONS: dict[int | None, Reason] = {4000: "navigated", 4001: "tab closed", 1001: "navigated"}
-_CHROMIUM_REASONS: dict[int | None, Reason] = {**_REASONS, 1001: "tab crashed"}
+# page/dialin-link.js closes with these.
+_REASONS: dict[int | None, Reason] = {4000: "navigated", 4001: "tab closed"}
+_FIREFOX_CRASH = "Child was killed"
 
 
 class _Hello(msgspec.Struct):
@@ -50,9 +51,10 @@ class _Hello(msgspec.Struct):
     nonce: str
 
 
-class _About(msgspec.Struct):
+class _About(msgspec.Struct, kw_only=True):
     title: str
     url: str
+    leaving: bool = False
 
 
 class _Registration(_About):
@@ -70,6 +72,9 @@ class _Page:
     socket: web.WebSocketResponse
     about: _About
     expose: list[str] | None
+    leaves_by: float = 0.0
+    #: The text of the frame that closed one of its sockets.
+    last_words: str = ""
     fresh: asyncio.Event = field(default_factory=asyncio.Event)
     gone: asyncio.Event = field(default_factory=asyncio.Event)
     #: The links that the page has been asked to open, by their one-time keys.
@@ -82,10 +87,15 @@ class _Line:
 
     socket: web.WebSocketResponse
     page: _Page
-    reasons: dict[int | None, Reason]
+    is_chromium: bool
     done: asyncio.Event = field(default_factory=asyncio.Event)
     #: For how long the page has sent nothing; None while a frame of its is being passed on.
     idle_ticks: int | None = 0
+
+
+class _Ended(ConnectionResetError):
+    def __init__(self, frame: WSMessage) -> None:
+        self.words = frame.extra or ""
 
 
 class Pages:
@@ -135,7 +145,7 @@ class Pages:
             raise Refusal(401, f"The token is not the one for {name!r}. `browser-magic snippet` prints it.")
         if not await self._until(lambda: name not in self._pages, _HANDOVER_SECONDS):
             raise Refusal(409, f"Another tab is connected as {name!r}. Close it, or use another name.")
-        return name, _Page(socket, _About(given.title, given.url), given.expose)
+        return name, _Page(socket, given, given.expose)
 
     async def _hold(self, name: str, page: _Page) -> None:
         self._pages[name] = page
@@ -144,7 +154,11 @@ class Pages:
             await page.socket.send_json({"type": "welcome"})
             while True:
                 page.about = await _receive(page.socket, _About)
+                if page.about.leaving:
+                    page.leaves_by = time.monotonic() + _LEAVING_SECONDS
                 page.fresh.set()
+        except _Ended as ended:
+            page.last_words = ended.words or page.last_words
         finally:
             del self._pages[name]
             page.gone.set()
@@ -167,16 +181,19 @@ class Pages:
     async def _link(self, request: web.Request) -> web.StreamResponse:
         wanted = read_query(request, _Wanted)
         client = await accept_socket(request, _LINK_FRAME_BYTES)
-        ending = [b"tab closed"]
+        reason, is_cut_short = "tab closed", False
         if line := await self._call(wanted):
             try:
                 await _relay(client, line, request.transport)
             finally:
                 line.done.set()
-            ending = await _ending(line)
+            reason, is_cut_short = await _ending(line)
         with contextlib.suppress(ConnectionError):
-            for frame in (b"", *ending):
+            for frame in (b"", reason.encode(), CUT_SHORT if is_cut_short else WHOLE):
                 await client.send_bytes(frame)
+            # The client hangs up. If we did, a paused one's next write would reset what it had not yet read.
+            async for _ in client:
+                pass
         return client
 
     async def _call(self, wanted: _Wanted) -> _Line | None:
@@ -201,8 +218,8 @@ class Pages:
         page = next((page for page in self._pages.values() if key in page.calls), None)
         if page is None or (call := page.calls[key]).done():
             raise Refusal(403, "Nobody is calling with this key.")
-        reasons = _CHROMIUM_REASONS if "Chrome/" in request.headers.get("User-Agent", "") else _REASONS
-        line = _Line(await accept_socket(request, _LINK_FRAME_BYTES), page, reasons)
+        is_chromium = "Chrome/" in request.headers.get("User-Agent", "")
+        line = _Line(await accept_socket(request, _LINK_FRAME_BYTES), page, is_chromium)
         if not call.done():
             call.set_result(line)
             await line.done.wait()
@@ -222,8 +239,8 @@ class Pages:
 
 async def _receive(socket: web.WebSocketResponse, shape: type[T]) -> T:
     frame = await socket.receive()
-    if frame.type not in (WSMsgType.TEXT, WSMsgType.BINARY):
-        raise ConnectionResetError
+    if frame.type not in _DATA:
+        raise _Ended(frame)
     try:
         return msgspec.json.decode(frame.data, type=shape)
     except (ValueError, RecursionError) as error:
@@ -248,6 +265,7 @@ async def _relay(client: web.WebSocketResponse, line: _Line, transport: asyncio.
     finally:
         for pump in pumps:
             pump.cancel()
+    await asyncio.wait(pumps)
 
 
 async def _to_page(client: web.WebSocketResponse, line: _Line) -> None:
@@ -256,15 +274,16 @@ async def _to_page(client: web.WebSocketResponse, line: _Line) -> None:
 
 
 async def _to_client(line: _Line, client: web.WebSocketResponse) -> None:
-    async for frame in line.socket:
+    while (frame := await line.socket.receive()).type in _DATA:
         line.idle_ticks = None
         await _pass_on(frame, client)
         line.idle_ticks = 0
+    line.page.last_words = frame.extra or line.page.last_words
 
 
 async def _pass_on(frame: WSMessage, sink: web.WebSocketResponse) -> None:
     # An empty frame is how the hub announces the end, so nobody else may send one.
-    if frame.type in (WSMsgType.TEXT, WSMsgType.BINARY) and frame.data:
+    if frame.type in _DATA and frame.data:
         with contextlib.suppress(ConnectionError):
             await sink.send_bytes(frame.data.encode() if frame.type is WSMsgType.TEXT else frame.data)
 
@@ -286,12 +305,24 @@ async def _hang_up(transport: asyncio.Transport | None) -> None:
         transport.abort()
 
 
-async def _ending(line: _Line) -> list[bytes]:
-    """If the line did not say why it ended, the page's idle socket for its name may have."""
-    if reason := line.reasons.get(line.socket.close_code):
-        return [reason.encode()]
+async def _ending(line: _Line) -> tuple[Reason, bool]:
+    """The reason, and whether it was cut short. If the line gave none, the socket for its name may have."""
+    if reason := _REASONS.get(line.socket.close_code):
+        return reason, False
     with contextlib.suppress(TimeoutError):
         await asyncio.wait_for(line.page.gone.wait(), _DESCRIBE_SECONDS)
-    if reason := line.reasons.get(line.page.socket.close_code):
-        return [reason.encode(), CUT_SHORT]
-    return [b"browser disconnected"]
+    if reason := _REASONS.get(line.page.socket.close_code):
+        return reason, True
+    if WSCloseCode.GOING_AWAY not in (line.socket.close_code, line.page.socket.close_code):
+        return "browser disconnected", False
+    reason = _why_the_browser_closed(line)
+    # Firefox closes after what the page had sent. Chromium drops what was still in the page's process.
+    # A crash is a fault by its very name.
+    return reason, reason == "tab closed" or line.socket.close_code != WSCloseCode.GOING_AWAY
+
+
+def _why_the_browser_closed(line: _Line) -> Reason:
+    """Besides a crash: Firefox does so as a navigation begins, and Chromium on `window.close()`."""
+    if line.is_chromium:
+        return "tab closed" if time.monotonic() < line.page.leaves_by else "tab crashed"
+    return "tab crashed" if line.page.last_words == _FIREFOX_CRASH else "navigated"

@@ -1,22 +1,16 @@
-// The page's half of the dial-in backend: one socket and one runtime. backends/dialin/frames.py has the frames.
-import { NativePromise, parseJson, quoteJson } from "./builtins.js";
-import { joinParts, sizeOfPart } from "./payload.js";
+// The page's half of the dial-in backend: one socket and one runtime.
+import { NativePromise, parseJson } from "./builtins.js";
+import { FrameWriter, gatherMessages, linkDecoder, toJsonRecord, WITHDRAWN } from "./dialin-frames.js";
 import { createRuntime } from "./runtime.js";
 
-/** @import {Part} from "./payload.js" */
 /** @import {Factory} from "./runtime.js" */
 
-const LINK_PIECE_BYTES = 1 << 19;
-const LINK_SMALL_BYTES = 1 << 16;
-const WITHDRAWN = "";
 const CLOSE_NAVIGATED = 4000;
 const CLOSE_TAB_CLOSED = 4001;
 
 // Called by another name, it compiles in the global scope, and unlike `Function` it adds no lines.
 // biome-ignore lint/security/noGlobalEval: running the client's code is what a link is for.
 let evaluateGlobally = globalThis.eval;
-const linkEncoder = new TextEncoder();
-const linkDecoder = new TextDecoder("utf-8", { ignoreBOM: true });
 
 /**
  * Rejects if the page's CSP forbids compiling.
@@ -33,21 +27,6 @@ export async function prepareCompiler() {
     NativePromise.resolve(`setTimeout('${handOver}')`).then(evaluateGlobally).catch(reject);
   });
   evaluateGlobally = handed.detail;
-}
-
-/**
- * Written by hand, because the page may have patched `JSON` or given arrays a `toJSON`.
- * @param {Record<string, string | number | string[] | null>} record
- */
-export function toJsonRecord(record) {
-  /** @type {(value: string | number | string[] | null) => string} */
-  const write = (value) =>
-    Array.isArray(value)
-      ? `[${value.map(write)}]`
-      : typeof value === "string"
-        ? quoteJson(value)
-        : String(value);
-  return `{${Object.entries(record).map(([key, value]) => `"${key}":${write(value)}`)}}`;
 }
 
 /**
@@ -77,10 +56,13 @@ export function openLink(url, expose, onEnd) {
   /** @type {ReturnType<typeof createRuntime> | undefined} */
   let runtime;
   const isOpen = () => socket.readyState === socket.OPEN;
+  const writer = new FrameWriter(socket);
+  const hurry = () => isOpen() && writer.allow(Infinity);
 
   /** @param {number} [code] */
   function close(code) {
     socket.onclose = socket.onmessage = null;
+    hurry();
     socket.close(code);
     listening.abort();
     runtime?.dispose();
@@ -91,81 +73,37 @@ export function openLink(url, expose, onEnd) {
   socket.onopen = () => {
     socket.send("R");
     const started = createRuntime({
-      emit: (packet, run) => isOpen() && emitPacket(socket, packet, run),
+      emit: (packet, run) => isOpen() && writer.packet(packet, run),
       alive: isOpen,
+      hurry,
       expose,
     });
     runtime = started;
     // Added after the runtime's own listener, so that its last frames go first.
     onLeaving(close, listening.signal);
     socket.onmessage = gatherMessages((kind, body) => {
-      const problem = obeyMessage(started, kind, body, Boolean(expose));
-      if (isOpen()) socket.send(`A${problem}`);
+      const problem = obeyMessage(started, writer, kind, body, Boolean(expose));
+      if (isOpen()) writer.frame(`A${problem}`);
     });
   };
   return { close };
 }
 
 /**
- * @param {WebSocket} socket
- * @param {string | Part[]} packet
- * @param {number} run
- */
-function emitPacket(socket, packet, run) {
-  const isText = typeof packet === "string";
-  if (isText && packet.length < LINK_PIECE_BYTES) return socket.send(`T${packet}`);
-  const parts = isText ? [linkEncoder.encode(packet)] : packet;
-  const size = parts.reduce((sum, part) => sum + sizeOfPart(part), 0);
-  const whole = size < LINK_SMALL_BYTES && joinParts([linkEncoder.encode("B"), ...parts], size + 1);
-  if (whole) return socket.send(whole);
-  socket.send(`L${toJsonRecord({ kind: isText ? "T" : "B", size, run })}`);
-  for (const part of parts) {
-    for (let start = 0; start < sizeOfPart(part); start += LINK_PIECE_BYTES) {
-      const end = start + LINK_PIECE_BYTES;
-      socket.send("size" in part ? part.slice(start, end) : part.subarray(start, end));
-    }
-  }
-}
-
-/**
- * A socket's listener that puts large messages together again.
- * @param {(kind: string, body: Uint8Array<ArrayBuffer>) => void} take
- * @returns {(event: MessageEvent<ArrayBuffer>) => void}
- */
-function gatherMessages(take) {
-  /** @type {{kind: string, body: Uint8Array<ArrayBuffer>, filled: number} | undefined} */
-  let large;
-  return ({ data }) => {
-    const frame = new Uint8Array(data);
-    if (large) {
-      const { kind, body } = large;
-      body.set(frame, large.filled);
-      large.filled += frame.length;
-      const isWhole = large.filled === body.length;
-      if (!isWhole && frame.length === LINK_PIECE_BYTES) return;
-      large = undefined;
-      return take(isWhole ? kind : WITHDRAWN, body);
-    }
-    const kind = String.fromCharCode(frame[0]);
-    // A copy, as typed arrays in the packet need it to start at an aligned offset.
-    if (kind !== "L") return take(kind, kind === "B" ? frame.slice(1) : frame.subarray(1));
-    const announced = parseJson(linkDecoder.decode(frame.subarray(1)));
-    large = { kind: announced.kind, body: new Uint8Array(announced.size), filled: 0 };
-  };
-}
-
-/**
  * @param {ReturnType<typeof createRuntime>} runtime
+ * @param {FrameWriter} writer
  * @param {string} kind
  * @param {Uint8Array<ArrayBuffer>} body
  * @param {boolean} isSafe
  * @returns {string} what went wrong, as JSON, or nothing
  */
-function obeyMessage(runtime, kind, body, isSafe) {
+function obeyMessage(runtime, writer, kind, body, isSafe) {
   try {
     if (kind === "B") runtime.receive(body);
     else if (kind === "T") runtime.receive(linkDecoder.decode(body));
     else if (kind === "C") checkBody(linkDecoder.decode(body));
+    else if (kind === "M") writer.allow(Number(linkDecoder.decode(body)));
+    else if (kind === "W") writer.withdraw(Number(linkDecoder.decode(body)));
     else if (kind !== WITHDRAWN) {
       const { source, strict, packet } = parseJson(linkDecoder.decode(body));
       if (isSafe) checkIsOneExpression(source);

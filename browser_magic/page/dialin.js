@@ -1,6 +1,7 @@
 // A page's connection to the hub: it holds a name, and opens a link for each client. See hub/pages.py.
 import { cancelTimer, pageClock, parseJson, startTimer } from "./builtins.js";
-import { onLeaving, openLink, prepareCompiler, toJsonRecord } from "./dialin-link.js";
+import { toJsonRecord } from "./dialin-frames.js";
+import { onLeaving, openLink, prepareCompiler } from "./dialin-link.js";
 import { hmacSha256 } from "./hmac.js";
 import { whyTooOld } from "./too-old.js";
 
@@ -39,6 +40,8 @@ export function connectAs(name, { port, token, expose = [], full = false }) {
 class Dialler {
   /** @type {WebSocket | undefined} */
   #socket;
+  /** @type {WebSocket | undefined} */
+  #welcomed;
   /** @type {Set<{close(): void}>} */
   #links = new Set();
   /** @type {number | undefined} */
@@ -108,6 +111,8 @@ class Dialler {
 
   #expectToLeave() {
     this.#leavesBy = pageClock() + LEAVING_MS;
+    // After `window.close()` Chromium cuts the sockets before `pagehide`, just as it does after a crash.
+    this.#welcomed?.send(toJsonRecord({ ...this.#about(), leaving: true }));
   }
 
   #comeBack() {
@@ -149,6 +154,7 @@ class Dialler {
    */
   #obey(socket, { type, key, loaded }) {
     if (type === "welcome") {
+      this.#welcomed = socket;
       this.#delay = FIRST_REDIAL_MS;
       const sees = this.#expose
         ? `the built-ins${this.#expose.map((name) => `, ${name}`).join("")}`
@@ -199,7 +205,7 @@ class Dialler {
     if (!this.#socket) return;
     this.#socket.onclose = this.#socket.onmessage = null;
     this.#socket.close(code);
-    this.#socket = undefined;
+    this.#socket = this.#welcomed = undefined;
   }
 
   /** @param {SecurityPolicyViolationEvent} event */

@@ -2,22 +2,37 @@ import pytest
 
 import browser_magic as bm
 from browser_magic.hub import pages
-from tests.faults.scene import BACKENDS, Scene
+from tests.faults.scene import FirefoxScene, Scene
 from tests.support import UNIT
 
 
-@pytest.fixture(params=BACKENDS)
-def hub(request, monkeypatch):
+@pytest.fixture(autouse=True)
+def _short_grace(monkeypatch):
+    monkeypatch.setattr(pages, "CALL_GRACE_SECONDS", 1.5 * UNIT)
+
+
+@pytest.fixture(params=["cdp", "dial-in"])
+def backend(request):
+    """A test that is marked `scene.with_firefox` gets "firefox" too."""
+    return request.param
+
+
+@pytest.fixture
+def hub(backend):
     """None over CDP."""
-    if request.param == "cdp":
+    if backend == "cdp":
         yield None
     else:
-        monkeypatch.setattr(pages, "CALL_GRACE_SECONDS", 1.5 * UNIT)
         with bm.Hub(0) as running:
             yield running
 
 
 @pytest.fixture
-def scene(chrome, hub):
-    with Scene(chrome, hub) as staged:
+def scene(request, backend, chrome, diallers, monkeypatch):
+    if backend == "firefox":
+        monkeypatch.setenv("BROWSER_MAGIC_HOME", str(diallers(backend).home))
+        staged = FirefoxScene(diallers(backend))
+    else:
+        staged = Scene(chrome, request.getfixturevalue("hub"))
+    with staged:
         yield staged

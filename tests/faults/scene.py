@@ -9,7 +9,10 @@ import sys
 import threading
 from pathlib import Path
 
+import pytest
+
 import browser_magic as bm
+from browser_magic.backends.dialin.target import DialledIn
 from browser_magic.backends.hub_client import HubAddress
 from browser_magic.waiting import Deadline
 from tests.faults.work import WAIT, reach
@@ -18,7 +21,7 @@ from tests.support.dialin import dialling_page
 from tests.support.proxy import Proxy
 from tests.support.site import BLANK_PAGE
 
-BACKENDS = ["cdp", "dial-in"]
+with_firefox = pytest.mark.parametrize("backend", ["cdp", "dial-in", "firefox"])
 SLOW = 1_500_000 / UNIT
 
 _COUNTERS = "<script>var pulses = 0, restored; onpageshow = (event) => restored = event.persisted</script>"
@@ -42,21 +45,24 @@ class Scene(contextlib.ExitStack):
         self.site.add("/waiting", lambda _: len(self._waiting))
         self.site.add("/items", self._items)
 
-        self.user = self.enter_context(bm.connect(chrome.endpoint, keep_awake=False))
         # A site of its own gives it a process of its own, to crash or to hold up.
         self.url = f"http://{name}.localhost:{self.site.port}/"
-        self.window = self.user.open(self.url)
-        self.callback(self.window.close)
-        self.session = self.window.target.new_session()
+        self._open(name)
 
         self.line = self.enter_context(Proxy(hub.port if hub else chrome.port))
         self.line.rate = SLOW
         if hub:
-            eventually(lambda: name in [tab.name for tab in self.user.tabs()])
+            eventually(lambda: name in [tab.name for tab in DialledIn().tabs()])
             self.address = ["dial-in", f"http://127.0.0.1:{self.line.port}", HubAddress.read().token, name]
         else:
             url = chrome.ws_url.replace(f":{chrome.port}/", f":{self.line.port}/")
             self.address = ["cdp", url, self.window.id, keep_awake]
+
+    def _open(self, name):
+        self.user = self.enter_context(bm.connect(self.chrome.endpoint, keep_awake=False))
+        self.window = self.user.open(self.url)
+        self.callback(self.window.close)
+        self.session = self.window.target.new_session()
 
     def tab(self):
         """The page, over a new connection through the line."""
@@ -79,6 +85,9 @@ class Scene(contextlib.ExitStack):
         options = {"expression": expression, "returnByValue": True, "awaitPromise": True}
         return self.session.call("Runtime.evaluate", Deadline(WAIT), **options)["result"].get("value")
 
+    def leave(self, statement):
+        self.peek(statement)
+
     def is_still(self):
         """Whether none of the work's timers is left."""
         return self.peek(
@@ -87,6 +96,9 @@ class Scene(contextlib.ExitStack):
 
     def hide(self):
         self.callback(self.user.open("about:blank").close)
+
+    def close_tab(self):
+        self.window.close()
 
     def _hold(self):
         self._waiting.append(None)
@@ -97,6 +109,35 @@ class Scene(contextlib.ExitStack):
         if page > 1:
             self._hold()
         return {"items": [page] if page < 3 else []}
+
+
+class FirefoxScene(Scene):
+    """There is no debugging port, so the test acts through a link of its own."""
+
+    def __init__(self, dialler):
+        self._dialler = dialler
+        super().__init__(None, dialler.hub)
+
+    def _open(self, name):
+        # A page that has an opener is kept out of the back/forward cache.
+        self._dialler.opener.eval("void open(url, '', 'noopener')", {"url": self.url})
+        self.window = self._dialler.tab(name)
+        self.callback(self.window.detach)
+        self.callback(self.close_tab)
+
+    def peek(self, expression):
+        return self.window.eval(expression, timeout=WAIT)
+
+    def leave(self, statement):
+        with contextlib.suppress(bm.Closed):  # The link may end before the answer is out.
+            self.peek(statement)
+
+    def hide(self):
+        self.enter_context(self._dialler.window("about:blank"))
+
+    def close_tab(self):
+        if self.window.name in self._dialler.names():
+            self.leave("close()")
 
 
 _CHILD = """

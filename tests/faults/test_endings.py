@@ -1,5 +1,6 @@
 """Faults that end a document, each against every operation in flight."""
 
+import contextlib
 import gc
 import time
 import weakref
@@ -8,9 +9,10 @@ import pytest
 
 import browser_magic as bm
 from browser_magic.waiting import Deadline
-from tests.faults.scene import Scene
+from tests.faults.scene import FirefoxScene, Scene, with_firefox
 from tests.faults.work import ECHO, WAIT, Work, background
 from tests.support import UNIT, eventually
+from tests.support.dialin import Dialler
 
 #: One second is promised. The rest is for a machine that is running other tests.
 PROMPTLY = 3 * UNIT
@@ -46,11 +48,12 @@ def end(scene, work, fault, reason, may_finish=("download",)):
         assert eventually(lambda: work.watch.reason) == reason
 
 
+@with_firefox
 def test_navigation_and_the_back_forward_cache(scene):
     work = Work(tab := scene.tab())
 
     # An upload goes to the next page, since its cell had not begun, and a download is handed over on leaving.
-    end(scene, work, lambda: scene.peek("location.href = '/elsewhere'"), "navigated", ["upload", "download"])
+    end(scene, work, lambda: scene.leave("location.href = '/elsewhere'"), "navigated", ["upload", "download"])
     assert tab.name or work.is_right("upload")
     assert tab.eval("location.pathname") == "/elsewhere"
     scene.release()
@@ -58,17 +61,19 @@ def test_navigation_and_the_back_forward_cache(scene):
         tab.fetch("/items?page=3")
         eventually(lambda: work.watch.messages[-1].url.endswith("page=3"))
 
-    scene.peek("history.back()")
+    scene.leave("history.back()")
     eventually(lambda: scene.window.url == scene.url)
-    assert eventually(lambda: scene.window.eval("restored")) is True
+    if scene.chrome:  # Firefox loads it anew.
+        assert eventually(lambda: scene.window.eval("restored")) is True
     assert scene.is_still()
     with tab.bridge(ECHO) as bridge:
         assert (tab.eval("location.pathname"), bridge.ask(1, WAIT)) == ("/", 1)
 
 
+@with_firefox
 def test_a_closed_tab(scene):
     work = Work(tab := scene.tab())
-    end(scene, work, scene.window.close, "tab closed")
+    end(scene, work, scene.close_tab, "tab closed")
     with pytest.raises(bm.Closed, match="no longer dialled in" if tab.name else "tab closed"):
         tab.eval("1")
 
@@ -99,6 +104,24 @@ def test_a_killed_browser(own_chrome, hub):
             tab.eval("1")
 
 
+def test_a_crashed_tab_and_then_a_killed_browser_in_firefox(home, dead_endpoint):
+    with contextlib.closing(Dialler("firefox", home, None, dead_endpoint)) as dialler:
+        firefox = dialler.firefox
+
+        def crash():
+            for process in firefox.page_processes() - others:
+                process.kill()
+
+        others = firefox.page_processes()
+        for fault, reason in [(crash, "tab crashed"), (firefox.kill, "browser disconnected")]:
+            with FirefoxScene(dialler) as scene:
+                work = Work(tab := scene.tab())
+                end(scene, work, fault, reason)
+                with pytest.raises(bm.Closed, match="no longer dialled in"):
+                    tab.eval("1")
+
+
+@with_firefox
 def test_a_dropped_socket(scene):
     work = Work(scene.tab())
     end(scene, work, scene.line.drop, "browser disconnected", may_finish=())

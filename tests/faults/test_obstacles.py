@@ -12,8 +12,8 @@ import pytest
 import browser_magic as bm
 from browser_magic import progress
 from browser_magic.waiting import Deadline
-from tests.faults.scene import Scene
-from tests.faults.work import DOWN, ECHO, UP, WAIT, Work, is_moving
+from tests.faults.scene import Scene, with_firefox
+from tests.faults.work import DOWN, ECHO, UP, WAIT, Work, background, is_moving
 from tests.support import UNIT, eventually
 
 
@@ -27,27 +27,30 @@ def open_dialog(scene):
     return lambda: scene.session.call("Page.handleJavaScriptDialog", Deadline(WAIT), accept=True)
 
 
+@with_firefox
 def test_a_dialog_a_spinning_page_and_a_hidden_tab_in_turn(scene):
     work = Work(tab := scene.tab())
 
-    answer = open_dialog(scene)
-    with pytest.raises(bm.Timeout, match="dialog" if not tab.name else None):
-        tab.eval("window.late = true", timeout=0.2)
-    answer()
+    if scene.chrome:  # Nothing could answer it in Firefox.
+        answer = open_dialog(scene)
+        with pytest.raises(bm.Timeout, match="dialog|never will" if tab.name else "dialog"):
+            tab.eval("window.late = true", timeout=0.2)
+        answer()
+        assert scene.peek("answer") is True
 
     # A request that blocks holds the page as a loop would, but costs nothing and ends when we say.
     scene.peek(
         "setTimeout(() => { const r = new XMLHttpRequest; r.open('GET', '/gate?own', false); r.send() })"
     )
     eventually(lambda: len(scene.site.seen("/gate")) == 3)
-    with pytest.raises(bm.Timeout, match="left alone" if not tab.name else None):
+    with pytest.raises(bm.Timeout, match="busy|never will" if tab.name else "left alone"):
         tab.eval("window.late = true", timeout=0.2)
 
     scene.hide()
     scene.release()
     work.check_finishes()
-    assert tab.eval("[answer, typeof late]") == [True, "undefined"]
-    assert tab.eval("document.visibilityState") == ("hidden" if tab.name else "visible")
+    assert tab.eval("typeof late") == "undefined"
+    eventually(lambda: tab.eval("document.visibilityState") == ("hidden" if tab.name else "visible"))
     work.bridge.close()
     work.check_history()
 
@@ -132,6 +135,7 @@ def interrupt_when():
     signal.signal(signal.SIGINT, usual)
 
 
+@with_firefox
 def test_an_interrupt_stops_only_the_call_that_it_meets(scene, interrupt_when, monkeypatch):
     work, shown = Work(tab := scene.tab(), transfers=False), []
     ours = threading.current_thread()
@@ -164,6 +168,19 @@ def test_an_interrupt_stops_only_the_call_that_it_meets(scene, interrupt_when, m
     scene.release()
     work.check_finishes()
     assert tab.eval("typeof late") == "undefined"
+
+
+@with_firefox
+def test_a_download_that_is_given_up_stops_coming(scene):
+    tab, size = scene.tab(), 60_000_000
+    evaluation = background(tab.eval, f"new ArrayBuffer({size})")
+    eventually(lambda: is_moving(tab, size))
+    (run,) = tab.runtime(Deadline(WAIT)).runs.values()
+    run.stop()
+    scene.release()
+    assert (evaluation.exception(WAIT).reason, tab.eval("1")) == ("stopped", 1)
+    assert scene.line.carried < size / 2
+    assert tab.eval("new Uint8Array(2e7).fill(7).buffer") == b"\7" * 20_000_000
 
 
 # Python ignores an interrupt that lands in a weak reference's callback.

@@ -2,7 +2,6 @@
 
 import contextlib
 import functools
-import os
 import signal
 import sys
 import time
@@ -10,17 +9,26 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-import browser_magic as bm
-from tests.faults.scene import Scene
+from tests.faults.scene import SLOW, FirefoxScene, Scene
 from tests.faults.work import ECHO, WAIT
 from tests.support import UNIT, Response, eventually
-from tests.support.hub import HubProcess
 from tests.support.kernel import Kernel
 
 #: Calls through `PyDLL` keep the GIL.
 HOLD_THE_GIL = "import ctypes; ctypes.PyDLL(None).sleep({})"
 PAST_THE_WATCHDOG = 9
 SANDBOX = {"Content-Security-Policy": "sandbox allow-scripts"}
+
+#: Each call that a cell can be blocked in, and how another thread knows that it is.
+INTERRUPTED = {
+    "tab.eval(\"await fetch('/gate?late'); window.late = true\")": "work.held() == 4",
+    "work.bridge.ask('more')": "work.held() == 5",
+    "tab.fetch('/items?page=1&second', items='items', page='page')": "work.held() == 6",
+    "work.bridge.wait()": "True",
+    "(work.watch or work.bridge).wait(10**9)": "True",
+    "tab.eval(f'new ArrayBuffer({DOWN})')": "is_moving(tab, DOWN)",
+    "tab.eval('window.late = data.length', {'data': bytes(UP)})": "is_moving(tab, UP)",
+}
 
 IN_A_FORK = """
 import os, signal
@@ -111,11 +119,23 @@ def is_silent_on_a_page_that_is_not_html(scene):
     assert child.run("answer = bridge.ask(1, WAIT)") == 1
 
 
-def is_a_kernel_that_restarts(folder, scene):
+def is_a_kernel_that_is_interrupted_and_then_restarts(folder, scene):
     prelude = f"import sys; sys.path[:0] = {sys.path!r}; from tests.faults.work import *"
     attach = f"{prelude}\ntab = reach({scene.address!r})"
     with Kernel(folder) as kernel:
-        kernel.run(f"{attach}\nwork = Work(tab); tab.eval('const kept = 1')")
+        kernel.run(f"{attach}\ntab.eval('const kept = 1'); work = Work(tab, transfers=False)")
+        for call, is_under_way in INTERRUPTED.items():
+            cell = kernel.start(f"announce(lambda: {is_under_way}); {call}")
+            kernel.until(lambda cell=cell: "under way" in cell.text or cell.done)
+            kernel.manager.interrupt_kernel()
+            kernel.until(lambda cell=cell: cell.done)
+            assert (call, cell.error) == (call, "KeyboardInterrupt")
+        scene.release()
+        kernel.run("work.watch = None; work.check_finishes()")
+        assert kernel.run("tab.eval('[kept, typeof late]')").text == "[1, 'undefined']"
+
+        scene.line.rate = SLOW
+        kernel.run("work.start_transfers()")
         scene.line.rate = None
         kernel.manager.restart_kernel()
         restarted = time.time()
@@ -143,35 +163,31 @@ os.fork() or time.sleep(120)""")
     check_cleaned_up(scene, killed, "killed with its hub, with a fork alive")
 
 
-def test_ask_keeps_its_timeout_while_the_hub_is_stopped():
-    with HubProcess() as hub, bm.Bus("asker") as asker, bm.Bus("other") as other:
-        asker.send("other", "first")
-        hub.process.send_signal(signal.SIGSTOP)
-        os.waitpid(hub.process.pid, os.WUNTRACED)  # A signal takes effect in its own time.
-        with pytest.raises(bm.Timeout, match="waiting for the hub"):
-            asker.ask("nobody", "question", timeout=0.3)
-        hub.process.send_signal(signal.SIGCONT)
-        asker.send("other", "second")
-        assert [next(iter(other)).type for _ in range(2)] == ["first", "second"]
-
-
 @pytest.mark.timeout(240 * UNIT)
-def test_a_silent_python_is_waited_for_and_a_dead_one_is_cleaned_up_after(chrome, tmp_path_factory):
-    folder = functools.partial(tmp_path_factory.mktemp, "python")
-    with bm.Hub(0) as hub, contextlib.ExitStack() as scenes:
-        on_both = [holds_the_gil, is_stopped_then_forks_then_is_killed]
-        cases = [(case, {"hub": each}) for case in on_both for each in (None, hub)]
-        cases += [
-            (is_silent_on_a_sandboxed_page, {"headers": SANDBOX}),
-            (is_silent_on_a_page_that_is_not_html, {}),
-            (is_killed_behind_another_tab, {}),
-            (is_killed_behind_another_tab, {"hub": hub}),
-            (functools.partial(is_a_kernel_that_restarts, folder()), {}),
-            (functools.partial(serves_the_hub_forks_and_is_killed, folder()), {}),
-        ]
-        pool, futures = ThreadPoolExecutor(len(cases)), []
-        for case, options in cases:
-            futures.append(pool.submit(case, scenes.enter_context(Scene(chrome, **options))))
+def test_a_silent_python_is_waited_for_and_a_dead_one_is_cleaned_up_after(
+    chrome, diallers, tmp_path_factory, monkeypatch
+):
+    folder, firefox = functools.partial(tmp_path_factory.mktemp, "python"), diallers("firefox")
+    monkeypatch.setenv("BROWSER_MAGIC_HOME", str(firefox.home))
+    cdp, dial_in = functools.partial(Scene, chrome), functools.partial(Scene, chrome, firefox.hub)
+    in_firefox = functools.partial(FirefoxScene, firefox)
+    cases = [
+        (holds_the_gil, cdp),
+        (holds_the_gil, dial_in),
+        *((is_stopped_then_forks_then_is_killed, stage) for stage in (cdp, dial_in, in_firefox)),
+        *(
+            (functools.partial(is_a_kernel_that_is_interrupted_and_then_restarts, folder()), stage)
+            for stage in (cdp, dial_in)
+        ),
+        (is_silent_on_a_sandboxed_page, functools.partial(cdp, headers=SANDBOX)),
+        (is_silent_on_a_page_that_is_not_html, cdp),
+        (is_killed_behind_another_tab, cdp),
+        (is_killed_behind_another_tab, dial_in),
+        (functools.partial(serves_the_hub_forks_and_is_killed, folder()), cdp),
+    ]
+    with contextlib.ExitStack() as scenes:
+        pool = ThreadPoolExecutor(len(cases))
+        futures = [pool.submit(case, scenes.enter_context(stage())) for case, stage in cases]
         pool.shutdown()
     if failures := [error for future in futures if (error := future.exception())]:
         raise ExceptionGroup("Some cases failed", failures)

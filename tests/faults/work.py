@@ -17,7 +17,7 @@ DOWN, UP = 12_000_000, 16_000_000
 ECHO = "for await (const m of messages) send(m)"
 
 # `pulses` rises for as long as any timer of ours is in the page.
-_CELL = "setInterval(() => pulses++, 20); window.begun = true; await fetch('/gate?cell'); 'done'"
+_CELL = "setInterval(() => pulses++, 20); await fetch('/gate?cell'); 'done'"
 _BRIDGE = """
 let count = 0
 setInterval(() => { pulses++; send(count++) }, 20)
@@ -57,6 +57,11 @@ def is_moving(tab, size):
     return moved and abs(total - size) < 1000
 
 
+def announce(condition):
+    """Have a cell print "under way" once `condition()` holds."""
+    background(lambda: eventually(condition) and print("under way", flush=True))
+
+
 class Work:
     """The calls wait for the scene's gate, and the transfers for its slow line."""
 
@@ -71,20 +76,24 @@ class Work:
         }
         self.expected = {"eval": "done", "ask": "question", "fetch": [1, 2]}
         self.bridge.wait(3, WAIT)
-        eventually(lambda: tab.eval("window.begun && (await (await fetch('/waiting')).json()) >= 3"))
+        eventually(lambda: self.held() >= 3)
         if self.watch:
             self.watch.wait(1, WAIT)
         if transfers:
-            self._start_transfers()
+            self.start_transfers()
         self.arrived = len(self.bridge.messages)
 
-    def _start_transfers(self):
+    def start_transfers(self):
         tab, data = self.tab, os.urandom(UP)
         self.expected |= {"download": b"\7" * DOWN, "upload": [UP, data[0], data[-1]]}
         self.calls["download"] = background(tab.eval, f"new Uint8Array({DOWN}).fill(7).buffer")
         eventually(lambda: is_moving(tab, DOWN))
         self.calls["upload"] = background(tab.eval, "[data.length, data[0], data.at(-1)]", {"data": data})
         eventually(lambda: is_moving(tab, UP))
+
+    def held(self):
+        """How many requests have reached the gate."""
+        return self.tab.fetch("/waiting")
 
     def is_right(self, name):
         return self.calls[name].result(WAIT) == self.expected[name]

@@ -28,14 +28,15 @@ def test_it_gives_the_value_as_json_and_the_console(page):
 
 @on_chromium
 def test_a_failure_comes_with_what_was_logged(page):
-    for code, error in [
-        ("throw new RangeError('no')", "RangeError: no (line 2)"),
-        ("await magic.sleep(1e6)", "Timed out after 1 s"),
-        ("const a = []; a.push(a); a", "contains itself"),
-    ]:
-        status, body = call("/eval", {"code": f"console.log(1)\n{code}", "timeoutMs": 1000})
+    def error_of(code, **options):
+        status, body = call("/eval", {"code": f"console.log(1)\n{code}", **options})
         assert (status, body["ok"], body["console"]) == (200, False, [{"level": "log", "text": "1"}])
-        assert error in body["error"]
+        return body["error"]
+
+    assert "RangeError: no (line 2)" in error_of("throw new RangeError('no')")
+    assert "contains itself" in error_of("const a = []; a.push(a); a")
+    # On a loaded machine the time may be up before the first line has run.
+    assert "Timed out after 0.3 s" in eventually(lambda: error_of("await magic.sleep(1e6)", timeoutMs=300))
 
 
 @on_chromium

@@ -87,3 +87,9 @@ def test_unknown_routes_methods_and_queries_are_refused_as_json():
     assert call("/nothing") == (404, {"ok": False, "error": "Not Found: GET /nothing."})
     assert call("/eval").status == 405
     assert "The query takes name, since?" in call("/bus/poll?name=a&since=x").body["error"]
+
+
+@pytest.mark.usefixtures("hub")
+def test_a_body_that_is_not_in_its_declared_encoding_is_refused_as_json():
+    status, body = call("/bus/send", b"not gzip", {**bearer(), "Content-Encoding": "gzip"})
+    assert (status, body["ok"]) == (400, False)

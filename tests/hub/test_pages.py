@@ -10,6 +10,7 @@ import pytest
 import websocket
 
 import browser_magic as bm
+from browser_magic.backends.dialin.frames import WHOLE
 from browser_magic.hub.snippet import page_token
 from tests.support import UNIT, eventually
 from tests.support.hub import bearer, call, raw_socket
@@ -82,7 +83,7 @@ def test_a_links_key_works_once(connect):
             connect(path, PAGE)
 
 
-@pytest.mark.parametrize("frame", ["?", "Tnot a packet", 'L{"kind": "B", "size": 1e15, "run": 0}', "A{"])
+@pytest.mark.parametrize("frame", ["?", "Tnot a packet", 'L{"kind": "B", "size": 1e15}', "A{"])
 def test_a_page_that_talks_nonsense_ends_its_own_link(connect, frame):
     page, _ = register(connect, "app", page_token("app"))
     with bm.connect() as browser, ThreadPoolExecutor(1) as pool:
@@ -109,3 +110,16 @@ def test_a_client_that_hangs_up_with_data_still_owed_to_it_ends_its_link(connect
     client.sock.shutdown(SHUT_WR)
     link.settimeout(20 * UNIT)
     assert link.recv_frame().opcode == websocket.ABNF.OPCODE_CLOSE
+
+
+def test_the_hub_never_hangs_up_on_a_client_that_has_yet_to_read_the_end(connect):
+    """A closed socket would answer that client's heartbeat with a reset, which discards what is unread."""
+    page, _ = register(connect, "app", page_token("app"))
+    client = connect("/link?name=app", bearer())
+    link = connect(f"/answer?key={json.loads(page.recv())['key']}", PAGE)
+    link.send("Tlast")
+    link.close(4000)
+    assert [client.recv() for _ in range(4)] == [b"Tlast", b"", b"navigated", WHOLE]
+    client.send_binary(b"Tbeat")
+    client.ping("still there")
+    assert client.recv_frame().data == b"still there"

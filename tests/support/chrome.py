@@ -22,6 +22,8 @@ QUIET_SWITCHES = (
     "--disable-component-update",
     "--disable-sync",
     "--no-proxy-server",
+    # Their hidden pages take two thirds of a start's CPU time.
+    "--disable-features=WebUIOmniboxPopup,WebUIOmniboxAimPopup",
     "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost, EXCLUDE *.localhost",
 )
 

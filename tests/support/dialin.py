@@ -44,9 +44,9 @@ class Dialler:
             self._dialled = DialledIn()
             if kind == "firefox":
                 url = stack.enter_context(Site()).add("/", dialling_page(self.hub, "opener", full=True))
-                stack.enter_context(Firefox(url, dead_endpoint))
-                self._opener = self.tab("opener")
-                stack.callback(self._opener.detach)
+                self.firefox = stack.enter_context(Firefox(url, dead_endpoint))
+                self.opener = self.tab("opener")
+                stack.callback(self.opener.detach)
             self.close = stack.pop_all().close
 
     def _at_home(self):
@@ -70,8 +70,8 @@ class Dialler:
         """Open `url`, and give a function that closes it."""
         if self.kind == "firefox":
             number = next(_numbers)
-            self._opener.eval(f"const w{number} = open(url); 0", {"url": url})
-            close = functools.partial(self._opener.eval, f"w{number}.close()")
+            self.opener.eval(f"const w{number} = open(url); 0", {"url": url})
+            close = functools.partial(self.opener.eval, f"w{number}.close()")
         else:
             target = json.loads(self._ask_chrome(f"/json/new?{quote(url, safe='')}"))["id"]
             close = functools.partial(self._ask_chrome, f"/json/close/{target}")

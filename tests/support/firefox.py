@@ -1,5 +1,6 @@
 """A headless Firefox of the test's own. It has no debugging port: its first page has to dial in."""
 
+import contextlib
 import json
 import os
 import shutil
@@ -8,6 +9,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
+import psutil
 import pytest
 
 _PREFERENCES = {
@@ -55,10 +57,24 @@ class Firefox:
             start_new_session=True,
         )
 
+    def kill(self):
+        """`kill -9` the browser and its helpers."""
+        if self.process.returncode is None:
+            os.killpg(self.process.pid, signal.SIGKILL)
+            self.process.wait()
+
+    def page_processes(self):
+        """The processes that hold pages."""
+        found = set()
+        for process in psutil.Process(self.process.pid).children(recursive=True):
+            with contextlib.suppress(psutil.Error):
+                if process.name().startswith(("Isolated Web", "Web Content")):
+                    found.add(process)
+        return found
+
     def __enter__(self):
         return self
 
     def __exit__(self, *_):
-        os.killpg(self.process.pid, signal.SIGKILL)
-        self.process.wait()
+        self.kill()
         shutil.rmtree(self.profile, ignore_errors=True)

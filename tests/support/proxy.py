@@ -14,6 +14,8 @@ class Proxy:
     def __init__(self, onward):
         #: Bytes a second each way on each connection, or None for no limit.
         self.rate = None
+        #: The bytes passed on so far, both ways.
+        self.carried = 0
         self._onward = onward
         self._sockets = []
         self._listener = socket.create_server(("127.0.0.1", 0))
@@ -56,6 +58,7 @@ class Proxy:
     def _pass(self, source, sink):
         with contextlib.suppress(OSError):
             while data := source.recv(_PIECE):
+                self.carried += len(data)
                 sink.sendall(data)
                 if rate := self.rate:
                     time.sleep(len(data) / rate)

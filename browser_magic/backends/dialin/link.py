@@ -17,11 +17,13 @@ from ...errors import Closed, Reason, ScriptError
 from ...waiting import Deadline, Signal
 from ..base import Link, Packet, Receiver, Undelivered
 from ..transport import Transport
-from .frames import BYTES, CHECK, CUT_SHORT, DEFINE, DONE, LARGE, PIECE_BYTES, READY, TEXT
+from .frames import BYTES, CHECK, CUT_SHORT, DEFINE, DONE, LARGE, MORE, PIECE_BYTES, READY, TEXT, WITHDRAW
 
 _BUSY_SECONDS = 0.3
 # What a socket's buffer is sure to take without blocking, when all earlier messages have been read.
 _DIRECT_BYTES = 8192
+# Well under the page's window, so that it never has to wait for a client that is reading.
+_CONFIRM_BYTES = 8 * PIECE_BYTES
 _EVERY_RUN = range(sys.maxsize)
 
 
@@ -37,7 +39,9 @@ class DialLink(Link):
         self._calls: deque[Future[None]] = deque()
         self._answered = Signal()
         self._outbox: SimpleQueue[tuple[bytes, bytes | bytearray, int, Future[None]] | None] = SimpleQueue()
-        self._cut_off: set[int] = set()
+        self._is_gathering = False
+        self._unconfirmed = 0
+        self._uploading = 0
         self._abandoned: set[int] = set()
         threading.Thread(target=self._read, name="browser_magic dial-in reader", daemon=True).start()
         threading.Thread(target=self._write, name="browser_magic dial-in writer", daemon=True).start()
@@ -62,14 +66,19 @@ class DialLink(Link):
     def abandon(self, run: int) -> None:
         if self._calls:
             self._abandoned.add(run)
+        self._call(WITHDRAW, b"%d" % run)
 
     def free(self, is_ours: Callable[[list[str]], bool], inside_call: bool) -> str:
-        probe = self.check_syntax("")
-        if self._answered.wait(probe.done, Deadline(_BUSY_SECONDS)) or self.transfer:
+        probe, before = self.check_syntax(""), self.transfer
+        if self._answered.wait(probe.done, Deadline(_BUSY_SECONDS)):
+            return ""
+        # The probe may only be waiting behind a transfer. A run that is still being uploaded has not begun.
+        if self.transfer != before or self._uploading in self._abandoned:
             return ""
         return (
-            "The page is busy or has a dialog open, and code in a dialled-in tab cannot be terminated. "
-            "If a loop is spinning, stop it in the browser or close the tab."
+            "The page is busy or has a dialog open, or the hub is held up. "
+            "Code in a dialled-in tab cannot be terminated: "
+            "if a loop is spinning, it goes on until you stop it in the browser or close the tab."
         )
 
     def _call(self, kind: bytes, body: bytes | bytearray, run: int = 0) -> Future[None]:
@@ -99,6 +108,7 @@ class DialLink(Link):
             self._transport.send(kind + body)
             return
         self._transport.send(LARGE + json.dumps({"kind": kind.decode(), "size": len(body)}).encode())
+        self._uploading = run
         for start in range(0, len(body), PIECE_BYTES):
             if run in self._abandoned and len(body) - start > 1:
                 self._transport.send(b"-")
@@ -106,7 +116,10 @@ class DialLink(Link):
             self.transfer = start, len(body)
             self._transport.send(bytes(body[start : start + PIECE_BYTES]))
         # Not at once: megabytes may still be in the sockets on the way.
-        call.add_done_callback(lambda _: setattr(self, "transfer", None))
+        call.add_done_callback(self._on_uploaded)
+
+    def _on_uploaded(self, _: Future[None]) -> None:
+        self.transfer, self._uploading = None, 0
 
     def _read(self) -> None:
         reason: Reason = "browser disconnected"
@@ -117,7 +130,8 @@ class DialLink(Link):
         try:
             for frame in frames:
                 if frame[:1] == LARGE:
-                    self._gather(frames, **json.loads(frame[1:]))
+                    announced = json.loads(frame[1:])
+                    self._gather(frames, announced["kind"], announced["size"])
                 else:
                     self._handle(frame[:1], frame[1:])
             reason = cast(Reason, next(messages, b"").decode()) or reason
@@ -127,21 +141,30 @@ class DialLink(Link):
         finally:
             self._transport.close()
             deque(messages, maxlen=0)
-            self._end(reason, is_cut_short)
+            # Anything may have been waiting behind a packet that never ended.
+            self._end(reason, is_cut_short or self._is_gathering)
 
-    def _gather(self, frames: Iterator[bytes], kind: str, size: int, run: int) -> None:
+    def _gather(self, frames: Iterator[bytes], kind: str, size: int) -> None:
         if size > 2 * settings.MAX_VALUE_BYTES:
             raise ValueError
-        self._cut_off.add(run)
+        self._is_gathering = True
         body = bytearray()
         for piece in frames:
-            body += piece
-            self.transfer = len(body), size
-            if len(body) >= size:
-                self.transfer = None
-                self._cut_off.discard(run)
-                self._handle(kind.encode(), body)
+            if is_wanted := len(piece) <= PIECE_BYTES:
+                body += piece
+                self.transfer = len(body), size
+                self._confirm(len(piece))
+            if len(body) >= size or not is_wanted:
+                self.transfer, self._is_gathering = None, False
+                if is_wanted:
+                    self._handle(kind.encode(), body)
                 return
+
+    def _confirm(self, size: int) -> None:
+        self._unconfirmed += size
+        if self._unconfirmed >= _CONFIRM_BYTES:
+            self._call(MORE, b"%d" % self._unconfirmed)
+            self._unconfirmed = 0
 
     def _handle(self, kind: bytes | bytearray, body: bytes | bytearray) -> None:
         if kind == DONE:
@@ -163,7 +186,7 @@ class DialLink(Link):
         if not self.ready.done():
             self.ready.set_exception(Closed(reason))
         elif self._receiver:
-            self._receiver.on_end(reason, _EVERY_RUN if is_cut_short else self._cut_off)
+            self._receiver.on_end(reason, _EVERY_RUN if is_cut_short else ())
         while self._calls:
             self._calls.popleft().set_exception(Closed(reason) if is_cut_short else _failure(reason))
         self._answered.notify()

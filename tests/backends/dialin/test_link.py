@@ -1,5 +1,6 @@
 """What is particular to dial-in. The contract suite has the rest."""
 
+import contextlib
 import signal
 import subprocess
 import sys
@@ -79,10 +80,58 @@ def test_a_closed_tab_ends_its_bridges_and_says_how_to_come_back(dialler, site, 
         tab.eval("1")
 
 
-def test_a_timeout_says_that_a_busy_page_cannot_be_freed(page):
-    with pytest.raises(bm.Timeout, match="cannot be terminated"):
-        page.eval("for (const end = Date.now() + 1500; Date.now() < end; );", timeout=0.3)
-    assert page.eval("1") == 1
+@pytest.mark.parametrize("step", ["", "await 0"])
+def test_a_timeout_says_that_a_loop_goes_on_and_it_does(page, site, step):
+    """The blocking request lets the test end the loop."""
+    site.add("/go-on", True)
+    loop = f"""for (let goOn = true; goOn; ) {{
+        const r = new XMLHttpRequest; r.open('GET', '/go-on', false); r.send(); goOn = r.response === 'true'
+        {step}
+    }}"""
+
+    def times_out():
+        with pytest.raises(bm.Timeout) as caught:
+            page.eval(loop, timeout=0.2)
+        return site.seen("/go-on") and caught.value.cause
+
+    cause = eventually(times_out)
+    turns = len(site.seen("/go-on"))
+    eventually(lambda: len(site.seen("/go-on")) > turns)
+    site.add("/go-on", False)
+    assert ("cannot be terminated" in cause, page.eval("1")) == (True, 1)
+
+
+@pytest.mark.parametrize(
+    ("leave", "reason"), [("location.href = '/away'", "navigated"), ("close()", "tab closed")]
+)
+@pytest.mark.parametrize(("count", "size"), [(300, 10), (500, 10_000), (3, 8_000_000)])
+def test_a_leaving_page_delivers_all_that_it_sent_or_the_bridge_has_an_error(
+    page, leave, reason, count, size
+):
+    bridge = page.bridge(f"""
+        addEventListener('beforeunload', () => send([{count}]))
+        for await (const m of messages) {{
+            for (let i = 0; i < {count}; i++) send([i, 'x'.repeat({size})])
+            {leave}
+        }}""")
+    bridge.send("go")
+    eventually(lambda: bridge.closed)
+    numbers = [message[0] for message in bridge.messages]
+    assert (bridge.reason, numbers) == (reason, list(range(len(numbers))))
+    assert len(numbers) == count + 1 or (size > 10 and "may have been cut off" in str(bridge.error))
+
+
+@pytest.mark.parametrize("leave", ["location.search = '?next'", "location.href = '/file'", "stop()"])
+def test_a_cell_that_makes_the_browser_cut_its_sockets_runs_once(page, site, leave):
+    site.add("/file", Response(status=204))
+    with contextlib.suppress(bm.Closed):
+        page.eval(f"sessionStorage.runs = Number(sessionStorage.runs ?? 0) + 1; {leave}", timeout=WAIT)
+
+    def runs():
+        with contextlib.suppress(bm.Closed):
+            return page.eval("sessionStorage.runs")
+
+    assert eventually(runs) == "1"
 
 
 def test_a_stopped_client_delays_nobody_and_a_killed_one_is_cleaned_up(page):
