@@ -8,11 +8,14 @@ from typing import TYPE_CHECKING
 
 from . import options
 from .commands import Call, command
-from .markup import MONO, RULE, View, line, stack, tag
+from .markup import MUTED, View, line, stack, tag
 from .syntax import Argument, Option, UsageError
 
 if TYPE_CHECKING:
     from ..hub.server import Hub
+
+# A frame whose colour scheme is not its page's gets an opaque background.
+_FRAME = "width:100%;height:116px;border:none;color-scheme:light"
 
 _hub: Hub | None = None
 
@@ -88,16 +91,11 @@ def _stop() -> bool:
 
 
 def _instructions(name: str, expose: Sequence[str], full: bool) -> View:
-    """Boxes and not a link: Jupyter would strip a javascript: link, and a click would run it right here."""
-    from ..hub.snippet import bookmarklet, snippet
+    """The snippet is framed from the hub: as output, its token would be saved with the notebook."""
+    from ..backends.hub_client import HubAddress
+    from ..hub import invitation
 
-    def box(label: str, text: str) -> object:
-        style = (
-            f"{MONO};border:{RULE};padding:0 8px;margin:2px 0 8px;height:2em;line-height:2em;overflow:hidden"
-        )
-        return tag("div", label, tag("pre", text, style=f"{style};user-select:all;white-space:pre"))
-
-    script = snippet(name, expose, full)
+    url = invitation.url(HubAddress.read(), name, expose, full)
     flags = ["--full"] if full else ["--expose", ",".join(expose)] if expose else []
     shell_command = shlex.join(["browser-magic", "snippet", name, *flags])
     sees = "everything" if full else f"the standard built-ins and {', '.join(expose) or 'nothing else'}"
@@ -106,8 +104,15 @@ def _instructions(name: str, expose: Sequence[str], full: bool) -> View:
         f"Paste the output of `{shell_command}` into the page's console.\n{ending}",
         tag(
             "div",
-            box("Click to select this, and paste it into the page's console:", script),
-            box("Or make a bookmark with this as its address:", bookmarklet(script)),
-            ending,
+            tag("iframe", src=url, title="The snippet", style=_FRAME),
+            tag("div", ending),
+            tag(
+                "div",
+                "If no snippet shows above, ",
+                tag("a", "open it", href=url, target="_blank"),
+                " or run ",
+                tag("code", shell_command),
+                style=MUTED,
+            ),
         ),
     )

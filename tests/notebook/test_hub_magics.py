@@ -1,16 +1,22 @@
-import html
 import json
 import re
 
+from browser_magic.hub.tokens import sign
 
-def test_serve_shows_a_snippet_that_connects_and_never_the_control_token(kernel):
+
+def test_serve_shows_a_snippet_that_connects_and_saves_no_token(kernel, tab, site):
     served = kernel.run("%browser serve app --expose appAPI --port 0")
     saved = json.loads((kernel.folder / "home/hub.json").read_text())
     assert saved["url"] in served.text
     assert "`browser-magic snippet app --expose appAPI`" in served.text
-    assert saved["token"] not in json.dumps(served.outputs)
+    page_token = sign((kernel.folder / "home/hub.key").read_bytes().hex(), "app")
+    assert not any(token in json.dumps(served.outputs) for token in (saved["token"], page_token))
 
-    script, bookmarklet = map(html.unescape, re.findall(r"<pre[^>]*>(.*?)</pre>", served.html, re.DOTALL))
+    tab.goto(site.add("/notebook", served.html))
+    script, bookmarklet = tab.frame("/snippet").eval(
+        "[...document.querySelectorAll('pre')].map(e => e.innerText)"
+    )
+    assert page_token in script
     assert bookmarklet.startswith("javascript:void")
     pasted = f"window.appAPI = {{n: 7}}; {script}.connected"
     kernel.run(f"tab.cdp.Runtime.evaluate(expression={pasted!r}, awaitPromise=True)")
