@@ -18,17 +18,20 @@ _SECRET_KEY = re.compile(
 _SECRET_TEXT = re.compile(
     r"(?<![\w-])eyJ[\w-]{8,}\.[\w-]{4,}\.[\w-]*"
     rf"|(?P<label>\bBearer |\b(?:{_SECRET_NAME}|token|sid)\\?[\"']?\s*[=:]\s*\\?[\"']?"
-    r"(?:Bearer |Basic )?)[\w.~+/=%-]{6,}",
+    r"(?:Bearer |Basic )?)(?P<text>[\w.~+/=%-]{6,})",
     re.IGNORECASE,
 )
-# A `token` as short as this is a coin's symbol or a word, not a credential.
 _SHORTEST_SECRET = 6
+# These names also label coins, states and prose, so under them plain words and a public address are data.
+_EVERYDAY_NAME = re.compile(r"(?:token|sid|authorization|bearer)\W*", re.IGNORECASE)
+_WORD = r"(?:[A-Z]?[a-z]{1,15}|(?:\d|[a-z]{0,3})[A-Z]{1,10}\d?)"
+_HARMLESS = re.compile(rf"(?!(?i:basic|bearer) ){_WORD}(?:[-_./ ]{_WORD}){{0,4}}\.?|0x[0-9a-fA-F]{{40}}")
 
 
 def masked(value: Any) -> Any:
     """`value` without the JWTs in it, or the text under names like `access_token`."""
     if isinstance(value, str):
-        return _SECRET_TEXT.sub(lambda found: (found["label"] or "") + HIDDEN, value)
+        return _SECRET_TEXT.sub(_hide, value)
     if isinstance(value, list):
         return [masked(each) for each in value]
     if isinstance(value, dict):
@@ -37,7 +40,18 @@ def masked(value: Any) -> Any:
 
 
 def _is_secret(key: str, value: Any) -> bool:
-    return isinstance(value, str) and len(value) >= _SHORTEST_SECRET and bool(_SECRET_KEY.search(key))
+    if not (isinstance(value, str) and len(value) >= _SHORTEST_SECRET and _SECRET_KEY.search(key)):
+        return False
+    return not _is_harmless(key, value)
+
+
+def _hide(found: re.Match[str]) -> str:
+    label = found["label"] or ""
+    return found[0] if label and _is_harmless(label, found["text"]) else label + HIDDEN
+
+
+def _is_harmless(name: str, text: str) -> bool:
+    return bool(_EVERYDAY_NAME.fullmatch(name) and _HARMLESS.fullmatch(text))
 
 
 def quoted(text: str, sent: Iterable[str]) -> str:

@@ -14,10 +14,17 @@ from ..feed import Feed
 from ..urls import public_url
 from ..waiting import Deadline
 from . import paths
+from .bodies import File
 from .item import Item
+from .masking import HIDDEN
 
 if TYPE_CHECKING:
     from ..tab import Tab
+
+_HIDING = (
+    f"The saved file has {HIDDEN} in place of what looks like a credential, first in the data from {{}}. "
+    "`messages`, `df` and `on` give the data as it came."
+)
 
 
 def _decode(data: bytes) -> list[Item]:
@@ -39,6 +46,7 @@ class Watch(Feed[Item]):
         target = tab.over_cdp("watch", "Subscribe in a bridge, or open the page with %browser open.")
         if not isinstance(pattern, str | None):
             raise FetchError(f"The pattern is part of a URL, as text; not a {type(pattern).__name__}.")
+        self._has_hidden = False
         target.documents()  # Attaching is what keeps the tab awake in the background.
         session = target.new_session()
         try:
@@ -67,7 +75,11 @@ class Watch(Feed[Item]):
         self._listener.stop()
 
     def _saved_form(self, item: Item) -> Any:
-        return item.public()
+        saved = item.public()
+        if not (self._has_hidden or isinstance(item.data, File) or saved["data"] == item.data):
+            self._has_hidden = True
+            self._note("warn", _HIDING.format(saved["url"]))
+        return saved
 
 
 def _row(item: Item) -> dict[str, Any]:

@@ -2,11 +2,12 @@ import json
 
 import pandas as pd
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 import browser_magic as bm
 from browser_magic.data import bodies, masking, paths
+from tests.support.seeded import seeded
 
 URL = "https://example.test/files;id=s3cret/list%201.csv?token=s3cret"
 JSON_VALUES = st.recursive(
@@ -16,7 +17,7 @@ JSON_VALUES = st.recursive(
 )
 
 
-@settings(derandomize=True, max_examples=100, deadline=None)
+@seeded(100)
 @given(JSON_VALUES, st.sampled_from(["utf-8", "utf-8-sig"]))
 def test_json_is_read_exactly(value, encoding):
     assert bodies.parse(json.dumps(value).encode(encoding), URL, "application/json") == value
@@ -92,9 +93,36 @@ def test_tokens_are_masked(value):
     assert "s3cret" not in str(masking.masked(value))
 
 
+@pytest.mark.parametrize(
+    "value",
+    [
+        {"token": "kQzRtWvXbNmLpJhG"},
+        {"token": "483920"},
+        {"sid": "deadbeefdeadbeefdeadbeef"},
+        {"token": "0x" + "ab" * 32},
+        {"authorization": "Basic letmein"},
+        {"password": "letmein"},
+        {"access_token": "letmein"},
+        "Authorization: Bearer letmein",
+        "password=letmein",
+    ],
+)
+def test_what_might_be_a_credential_is_masked(value):
+    assert masking.HIDDEN in str(masking.masked(value))
+
+
+@pytest.mark.parametrize(
+    "text", ["WBTC-USD", "1INCH/USDT", "wstETH", "wrapped-bitcoin", "Ethereum", "0x" + "aB12" * 10]
+)
+def test_a_coin_is_not_taken_for_a_token(text):
+    value = {"token": text, "url": f"/price?token={text}", "frame": f'42["tick",{{"token":"{text}"}}]'}
+    assert masking.masked(value) == value
+
+
 def test_ordinary_data_is_not_masked():
     value = {"token": "ETH", "nextPageToken": "abcdefgh", "id": "3f2b8c1e-1111-4222-8333-444455556666"}
     value |= {"secretary": "Someone", "note": "The bearer of bad news", "tokens": 1200}
+    value |= {"authorization": "approved", "news": "Bearer shares are banned."}
     assert masking.masked(value) == value
 
 

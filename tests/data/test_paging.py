@@ -1,7 +1,7 @@
 from urllib.parse import parse_qsl
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 import browser_magic as bm
@@ -9,6 +9,7 @@ from browser_magic import progress
 from browser_magic.data.paging import Page, Paging, Walk, next_link
 from browser_magic.data.request import Request
 from tests.support import Response
+from tests.support.seeded import seeded
 
 ROWS = [{"id": 2**60 + n} for n in range(7)]
 
@@ -28,7 +29,7 @@ def failure(*args, **options):
     return caught.value
 
 
-@settings(derandomize=True, max_examples=60, deadline=None)
+@seeded(60)
 @given(st.lists(st.integers(1, 4), max_size=6), st.integers(0, 1))
 def test_every_way_gives_every_record_once_whatever_the_page_sizes(sizes, first):
     rows = list(range(sum(sizes)))

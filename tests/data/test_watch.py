@@ -5,7 +5,7 @@ import time
 
 import pytest
 from aiohttp import web
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 import browser_magic as bm
@@ -13,6 +13,7 @@ from browser_magic.backends.cdp.network import pending
 from browser_magic.backends.cdp.network.event_stream import EventParser
 from browser_magic.backends.cdp.network.exchange import Exchange
 from tests.support import Response, Site
+from tests.support.seeded import seeded
 
 BIG = 9007199254740993
 SCRIPT = {"Content-Type": "text/javascript"}
@@ -231,7 +232,7 @@ def test_server_sent_events(tab, site):
         ]
 
 
-@settings(derandomize=True, max_examples=50, deadline=None)
+@seeded(50)
 @given(st.lists(st.integers(0, 40)), st.sampled_from(["\n", "\r\n", "\r"]))
 def test_an_event_stream_may_be_cut_anywhere(cuts, newline):
     wire = "\ufeffdata: é€\n\n:x\nevent:e\ndata\ndata:  2\n\ndata: unfinished".replace("\n", newline).encode()
@@ -364,3 +365,16 @@ def test_no_token_is_shown_or_saved(tab, site, tmp_path):
     )
     assert json.loads(saved)["data"] == {"access_token": "(hidden)", "user": "ann"}
     assert (item.data["access_token"], item.request) == ("s3cret-one", "password=s3cret")
+    ((_, _, note),) = watch.notes.tail(9)
+    assert "(hidden)" in note.text
+    assert f"from {site.url}/login." in note.text
+
+
+def test_other_data_is_saved_as_it_came(tab, site, tmp_path):
+    quote = {"token": "WBTC-USD", "id": BIG}
+    urls = [site.add("/quote", quote), site.add("/binary", b"\xff")]
+    with tab.watch(save=tmp_path / "log.jsonl") as watch:
+        tab.eval("for (const url of urls) await magic.fetch(url)", inputs={"urls": urls})
+        received(watch, 2)
+    lines = (tmp_path / "log.jsonl").read_text().splitlines()
+    assert ([json.loads(line)["data"] for line in lines], watch.notes.count) == ([quote, "/w=="], 0)
