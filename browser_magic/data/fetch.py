@@ -66,15 +66,14 @@ def fetch_all(frame: Frame, targets: Iterable[str | Item], concurrency: int, opt
     results: list[Any] = [FetchError("This request had not finished.")] * len(requests)
     progress, done = Progress(), 0
 
-    def take(answers: list[list[Any]]) -> None:
+    def take(number: int, answer: dict[str, Any]) -> None:
         nonlocal done
-        for number, answer in answers:
-            try:
-                page = _page(requests[number], answer, rules)
-                results[number] = paging.records_of(page, requests[number]) if paging.wanted else page.data
-            except FetchError as error:
-                results[number] = error
-        done += len(answers)
+        try:
+            page = _page(requests[number], answer, rules)
+            results[number] = paging.records_of(page, requests[number]) if paging.wanted else page.data
+        except FetchError as error:
+            results[number] = error
+        done += 1
         progress.update(f"{done:,} of {len(requests):,} requests")
 
     try:
@@ -91,9 +90,13 @@ def fetch_all(frame: Frame, targets: Iterable[str | Item], concurrency: int, opt
             f"The first is number {failed[0]}: {first}"
         )
         raise FetchError(cause, url=first.url, status=first.status, body=first.body, partial=results)
-    if paging.wanted and options.get("df"):
+    if options.get("df") and (paging.wanted or all(map(_is_rows, results))):
         results = [record for records in results for record in records]
     return _shaped(frame, results, options)
+
+
+def _is_rows(value: Any) -> bool:
+    return isinstance(value, list) and all(isinstance(row, dict | list) for row in value)
 
 
 def _check(options: Mapping[str, Any], known: Iterable[str]) -> None:

@@ -1,6 +1,6 @@
 // `magic.fetch`: a queue, the shared checks, and the parsed body.
 
-import { parseJson } from "./builtins.js";
+import { NativePromise, parseJson } from "./builtins.js";
 import { RealmJson } from "./realm.js";
 import { NativeUrl, publicAddress } from "./refusal.js";
 import { checkedRequest } from "./request.js";
@@ -33,10 +33,11 @@ export async function fetchParsed(run, url, { json, raw, ...init } = {}) {
     });
   }
   const answer = await inTurn(run, () => checkedRequest(run, url, init, { raw }));
-  let body = /** @type {unknown} */ (new Blob([answer.body], { type: answer.headers["content-type"] }));
+  let body;
   try {
-    if (!raw) body = parseAnswer(answer, body);
+    body = raw ? blobOf(answer) : parseAnswer(answer);
   } catch (error) {
+    body = blobOf(answer);
     const advice = "{raw: true} gives the bytes.";
     answer.problem ||= `${publicAddress(answer.url)} ${/** @type {Error} */ (error).message}. ${advice}`;
   }
@@ -54,7 +55,7 @@ async function inTurn(run, request) {
   try {
     if (openFetches < FETCHES_AT_ONCE) openFetches++;
     else {
-      const turn = new Promise((resolve) => {
+      const turn = new NativePromise((resolve) => {
         begin = () => resolve(undefined);
         queuedFetches.add(begin);
       });
@@ -72,18 +73,21 @@ async function inTurn(run, request) {
   }
 }
 
+/** @param {Answer} answer */
+const blobOf = ({ headers, body }) => new Blob([body], { type: headers["content-type"] });
+
 /**
- * The same reading as `bodies.parse` in Python; `blob` stands for whatever is neither JSON nor text.
+ * The same reading as `bodies.parse` in Python, with a Blob for whatever is neither JSON nor text.
  * @param {Answer} answer
- * @param {unknown} blob
  */
-function parseAnswer({ headers, body }, blob) {
+function parseAnswer(answer) {
+  const { headers, body } = answer;
   const contentType = (headers["content-type"] ?? "").toLowerCase();
   const type = contentType.replace(/\s*;.*/, "");
   const isJson = /[/+]json$/.test(type);
-  if (/^\s*attachment/i.test(headers["content-disposition"] ?? "")) return blob;
+  if (/^\s*attachment/i.test(headers["content-disposition"] ?? "")) return blobOf(answer);
   if (!body.byteLength && !TEXT_TYPE.test(type)) return null;
-  if (!isJson && !TEXT_TYPE.test(type)) return blob;
+  if (!isJson && !TEXT_TYPE.test(type)) return blobOf(answer);
   const charset = /charset="?([\w-]+)/.exec(contentType)?.[1] ?? "utf-8";
   let text;
   try {
@@ -119,5 +123,5 @@ function exactInteger(_key, value, context) {
 function exactValue(key, value) {
   // Prototype.js and its like give every array a `toJSON`, which would send it as text.
   if ("toJSON" in Array.prototype && Array.isArray(this[key])) return this[key];
-  return typeof value === "bigint" ? Reflect.get(JSON, "rawJSON")(String(value)) : value;
+  return typeof value === "bigint" ? Reflect.get(RealmJson, "rawJSON")(String(value)) : value;
 }

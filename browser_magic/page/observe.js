@@ -1,6 +1,6 @@
 // Waiting for the page to change.
 
-import { pageClock } from "./builtins.js";
+import { cancelTimer, NativePromise, pageClock } from "./builtins.js";
 import { findElement, noMatchError, requireElement } from "./selectors.js";
 
 /** @import {Run} from "./run.js" */
@@ -26,7 +26,7 @@ function onPageChange(run, check, element) {
   const timer = setInterval(check, POLL_MS);
   const stop = () => {
     observer.disconnect();
-    clearInterval(timer);
+    cancelTimer(timer);
     run.signal.removeEventListener("abort", stop);
   };
   run.signal.addEventListener("abort", stop);
@@ -49,7 +49,7 @@ async function firstTruthy(run, probe) {
       const value = await probe();
       run.signal.throwIfAborted();
       if (value) return value;
-      await new Promise((resolve) => {
+      await new NativePromise((resolve) => {
         wake = () => resolve(undefined);
       });
       run.signal.throwIfAborted();

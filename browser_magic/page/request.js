@@ -1,5 +1,7 @@
 // One request and every check on its response, for `magic.fetch` and `tab.fetch` alike.
 
+import { NativePromise } from "./builtins.js";
+import { RealmDate } from "./realm.js";
 import { explainRefusal, NativeUrl, publicAddress, SIGN_IN_ADVICE } from "./refusal.js";
 
 /** @import {Run} from "./run.js" */
@@ -136,8 +138,8 @@ function retryAfterMs(response) {
   const text = response.headers.get("retry-after")?.trim() ?? "";
   if (/^\d+(\.\d+)?$/.test(text)) return Number(text) * 1000;
   // The server's own clock, where it can be read, since ours may be minutes off.
-  const now = Date.parse(response.headers.get("date") ?? "") || Date.now();
-  return Math.max(0, Date.parse(text) - now);
+  const now = RealmDate.parse(response.headers.get("date") ?? "") || RealmDate.now();
+  return Math.max(0, RealmDate.parse(text) - now);
 }
 
 /**
@@ -211,12 +213,12 @@ function wrongPage(url, options, rules, response, answer) {
  * @param {Run} run
  * @param {[string, RequestInit, Rules][]} requests
  * @param {number} concurrency
- * @param {(answers: [number, Answer][]) => Promise<void>} deliver
+ * @param {(number: number, answer: Answer) => Promise<void>} deliver
  */
 export async function checkedRequests(run, requests, concurrency, deliver) {
   const waiting = requests.entries();
   const work = async () => {
-    for (const [number, request] of waiting) await deliver([[number, await checkedRequest(run, ...request)]]);
+    for (const [number, request] of waiting) await deliver(number, await checkedRequest(run, ...request));
   };
-  await Promise.all(Array.from({ length: concurrency }, work));
+  await NativePromise.all(Array.from({ length: concurrency }, work));
 }

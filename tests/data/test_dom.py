@@ -24,14 +24,11 @@ def test_a_selector_that_matches_nothing_or_is_malformed(show):
     for call in ("click(s)", "fill(s, 'x')", "watch(s, () => {})", "waitFor(s, t)", "settled(s, t)"):
         for selector, cause in [
             ("#other b", "No element matches `#other b`"),
-            ("b[", "not a valid"),
+            ("b[[", "not a valid"),
             (5, "Expected"),
         ]:
             with pytest.raises(bm.ScriptError, match=cause):
-                tab.eval(
-                    f"magic.{call}",
-                    inputs={"s": selector if selector != "b[" else "b[[", "t": {"timeout": 1}},
-                )
+                tab.eval(f"magic.{call}", inputs={"s": selector, "t": {"timeout": 1}})
 
 
 def test_click_fires_a_persons_events(show):
@@ -87,6 +84,11 @@ def test_wait_for_works_under_any_csp(tab, site):
     later = "setTimeout(() => { card.shadowRoot.append(document.createElement('hr')); window.n = 3 }, 30)"
     both = "Promise.all([magic.waitFor('hr').then(e => e.tagName), magic.waitFor(async () => window.n)])"
     assert tab.eval(f"{later}; {both}") == ["HR", 3]
+
+
+def test_wait_for_works_where_the_page_has_replaced_promise(show):
+    tab = show("<script>window.Promise = class {}</script>")
+    assert tab.eval("setTimeout(() => window.n = 3, 30); magic.waitFor(() => window.n)") == 3
 
 
 def test_settled_waits_for_a_change_and_then_for_quiet(show):

@@ -5,7 +5,7 @@ import time
 import pytest
 
 import browser_magic as bm
-from tests.support import Response, eventually
+from tests.support import UNIT, Response, Site, eventually
 
 BIG = 9007199254740993
 SIGN_IN = '<!doctype html><form><input type="password"></form>'
@@ -143,7 +143,7 @@ def test_what_is_sent(tab, site):
 def test_another_origin_gets_its_cookies_if_it_takes_them(tab, site, options):
     tab.eval("document.cookie = 'session=1'")
     for allowed, cookie in [(site.url, "session=1"), ("*", None)]:
-        with type(site)() as api:
+        with Site() as api:
             cors = {"Access-Control-Allow-Origin": allowed, "Access-Control-Allow-Credentials": "true"}
             url = api.add(
                 "/me", lambda request, cors=cors: Response([request.headers["Cookie"]], headers=cors)
@@ -156,7 +156,7 @@ def test_a_public_route_does_not_cost_its_neighbours_their_cookies(tab, site):
     tab.eval("document.cookie = 'session=1'")
     private = {"Access-Control-Allow-Origin": site.url, "Access-Control-Allow-Credentials": "true"}
     public = Response([], headers={"Access-Control-Allow-Origin": "*"})
-    with type(site)() as api:
+    with Site() as api:
         assert [tab.fetch(api.add(f"/rates/{number}", public)) for number in (1, 22)] == [[], []]
         assert len(api.seen("/rates/22")) == 1
         me = api.add("/me", lambda request: Response([request.headers["Cookie"]], headers=private))
@@ -246,11 +246,15 @@ class Crowd:
     def __init__(self):
         self.open = set()
         self.most = 0
+        self.overlapped = threading.Event()
 
     def __call__(self, request):
         n = int(request.query["n"])
         self.open.add(n)
         self.most = max(self.most, len(self.open))
+        if self.most > 1:
+            self.overlapped.set()
+        self.overlapped.wait(20 * UNIT)
         time.sleep(0.02 if n % 4 == 0 else 0)
         self.open.remove(n)
         return Response(n, 404 if n in (3, 11) else 200)
@@ -272,18 +276,36 @@ def test_fetch_all_keeps_order_and_what_succeeded(tab, site):
 def test_fetch_all_keeps_its_results_on_a_timeout(tab, site):
     release = threading.Event()
     urls = [site.add("/quick", [1]), site.add("/slow", lambda _: [release.wait(30)]), "/slow", "/slow"]
+    tab.fetch("/quick")  # So that installing the runtime takes none of the time.
     with pytest.raises(bm.Timeout) as caught:
-        tab.fetch_all(urls, concurrency=1, timeout=1.5)
+        tab.fetch_all(urls, concurrency=1, timeout=3 * UNIT)
     release.set()
     assert caught.value.partial[0] == [1]
     assert [type(slot) for slot in caught.value.partial[1:]] == [bm.FetchError] * 3
     assert len(site.seen("/slow")) == 1
 
 
-def test_magic_fetch_queues_a_flood(tab, site):
-    site.add("/id", lambda request: int(request.query["n"]))
-    flood = "Promise.all(Array.from({length: 2000}, (_, n) => magic.fetch(`/id?n=${n}`)))"
-    assert tab.eval(flood) == list(range(2000))
+@pytest.mark.parametrize("patch", ["", "window.Promise = class {}"])
+def test_magic_fetch_queues_a_flood(show, patch):
+    """The page counts, since Chrome's own limit of six connections would hide the queue from a server."""
+    tab = show(f"""<script>var open = 0, most = 0, all = Promise.all.bind(Promise); {patch}
+        window.fetch = async url => {{
+          most = Math.max(most, ++open); await null; open--
+          return Response.json(Number(url.search.slice(1))) }}</script>""")
+    flood = "[await all(Array.from({length: 2000}, (_, n) => magic.fetch(`/id?${n}`))), most]"
+    assert tab.eval(flood) == [list(range(2000)), 6]
+
+
+def test_fetch_all_works_where_the_page_has_replaced_promise_and_date(show, site):
+    answers = iter([Response("", 429, {"Retry-After": email.utils.formatdate(0, usegmt=True)}), [1]])
+    tab = show("<script>window.Promise = window.Date = class {}</script>")
+    assert tab.fetch_all([site.add("/once", lambda _: next(answers))]) == [[1]]
+
+
+def test_fetch_all_joins_lists_of_rows_into_one_table(tab, site):
+    urls = [site.add("/a", [{"n": 1}, {"n": 2}]), site.add("/b", []), site.add("/c", [{"n": 3}])]
+    assert tab.fetch_all(urls, df=True).to_dict("list") == {"n": [1, 2, 3]}
+    assert tab.fetch_all([site.add("/pair", [1, 2])] * 2, df=True).shape == (2, 2)
 
 
 def test_a_stopped_run_leaves_the_queue_free(tab, site):
