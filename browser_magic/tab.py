@@ -66,7 +66,7 @@ class Tab(Frame):
         """The frame with this name, or with this in its name or URL. One that is loading is waited for."""
         target, patience = self.over_cdp("A frame"), Deadline(_FRAME_SECONDS if timeout is None else timeout)
         while True:
-            infos = target.frames(Deadline(timeout))
+            infos = target.frames(Deadline(_LOAD_SECONDS if timeout is None else timeout))
             try:
                 info = infos[
                     choose([Candidate((info.name,), *info[1:]) for info in infos], selector, "frame")
@@ -114,9 +114,9 @@ class Tab(Frame):
         timeout: float | None = None,
     ) -> Image:
         """A picture of the window, an element or the whole page. Saving as `.jpg` implies `jpeg`."""
-        from .data.screenshot import capture
+        from .data.screenshot import capture, names_a_jpeg
 
-        jpeg = jpeg or str(save).lower().endswith((".jpg", ".jpeg"))
+        jpeg = jpeg or names_a_jpeg(save)
         image = capture(self, selector, Deadline(timeout), full=full, jpeg=jpeg, freeze=freeze)
         if save is not None:
             image.save(save)

@@ -5,7 +5,7 @@ import pytest
 import browser_magic as bm
 from browser_magic import settings
 from browser_magic.waiting import Deadline
-from tests.support import Response, eventually
+from tests.support import UNIT, Response, eventually
 
 
 def test_choosing_a_tab(own_chrome, site):
@@ -49,7 +49,7 @@ def test_wait_lasts_through_a_sign_in_page(browser, tab, site):
     tab.goto(site.add("/login", f"<script>setTimeout(() => location = '{home}', 50)</script>"), wait="#app")
     assert tab.url == home
     with pytest.raises(bm.Timeout, match=r"landed on .*/stuck") as caught:
-        tab.goto(site.add("/stuck", "<p>Sign in") + "?code=secret", wait="#app", timeout=1)
+        tab.goto(site.add("/stuck", "<p>Sign in") + "?code=secret", wait="#app", timeout=3 * UNIT)
     assert "secret" not in str(caught.value)
 
 
@@ -76,13 +76,21 @@ def test_frames_on_this_site_on_another_and_nested(tab, site):
     assert tab.frame("near").eval("document.body.innerText") == "near"
     assert len(inner.eval("'x'.repeat(1e6)")) == 10**6
     with pytest.raises(bm.TabError, match="3 frames match"):
-        tab.frame("http", timeout=0.5)
+        tab.frame("http")
     bridge = inner.bridge("for await (const m of messages);")
     with pytest.raises(bm.TabError, match="removed"):
         inner.eval("await remove(); await magic.sleep(1e5)", {"remove": lambda: tab.eval("far.remove()")})
     eventually(lambda: bridge.closed)
     with pytest.raises(bm.TabError, match="removed"):
         inner.eval("1")
+
+
+def test_looking_for_a_frame_gives_up_on_a_page_that_is_held(tab, monkeypatch):
+    monkeypatch.setattr("browser_magic.tab._LOAD_SECONDS", 0.2)
+    tab.eval("setTimeout(() => alert())")
+    eventually(tab.target.documents().obstacle)
+    with pytest.raises(bm.Timeout, match="dialog"):
+        tab.frame("side")
 
 
 def test_cells_run_under_the_strictest_policy(tab, site):

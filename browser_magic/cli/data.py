@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import json
 import sys
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 import click
 
+from ..errors import BrowserMagicError
 from .options import Shared, read_text
-from .output import write, write_json, write_text
+from .output import say, write, write_json, write_text
 
 if TYPE_CHECKING:
     from ..data.bodies import File
@@ -34,9 +36,38 @@ def _pair(text: str, mark: str, option: str) -> tuple[str, str]:
     return name.strip(), value
 
 
+def _by_name(pairs: Iterable[tuple[str, str]]) -> dict[str, list[str]]:
+    values: dict[str, list[str]] = {}
+    for name, value in pairs:
+        values.setdefault(name, []).append(value)
+    return values
+
+
+def _headers(given: Iterable[str]) -> dict[str, str]:
+    """The values of a repeated name are joined, as HTTP defines."""
+    lines = [line for text in given for line in _text_or_file(text).splitlines() if line.strip()]
+    pairs = (_pair(line, ":", "-H") for line in lines)
+    by_name = _by_name((name.lower(), value.strip()) for name, value in pairs)
+    return {name: ", ".join(values) for name, values in by_name.items()}
+
+
+def _rescue(records: list[Any]) -> None:
+    """Not to stdout, where they would pass for the whole."""
+    import tempfile
+
+    from ..values import to_json
+
+    with tempfile.NamedTemporaryFile(prefix="browser-magic-partial-", suffix=".json", delete=False) as file:
+        file.write(to_json(records, indent=2) + b"\n")
+    say(f"The error's `partial`, {len(records):,} records, is saved as {file.name}")
+
+
 def _valid_json(text: str) -> str:
+    def refuse(constant: str) -> None:
+        raise ValueError(f"it has {constant}. Write null")
+
     try:
-        json.loads(text)
+        json.loads(text, parse_constant=refuse)
     except (ValueError, RecursionError) as error:
         raise click.UsageError(f"--json is not valid JSON: {error}.") from None
     return text
@@ -88,15 +119,13 @@ def fetch(
 
     URL may be relative to the page. JSON is printed as JSON and text as text; anything else is treated as
     `download` treats a file. With --items and one of --next, --offset or --page, it prints the records of all
-    pages as one array, with no default timeout. A bad status or a redirect to a sign-in page exits 1.
+    pages as one array, with no default timeout. A bad status or a redirect to a sign-in page exits 1;
+    records that were read before a failure go to a temporary file, which stderr names.
     """
     from ..data.bodies import File
 
-    lines = [line for text in header for line in _text_or_file(text).splitlines() if line.strip()]
-    keywords["headers"] = {name: value.strip() for name, value in (_pair(line, ":", "-H") for line in lines)}
-    keywords["params"] = {}
-    for name, value in (_pair(text, "=", "--params") for text in params):
-        keywords["params"].setdefault(name, []).append(value)
+    keywords["headers"] = _headers(header)
+    keywords["params"] = _by_name(_pair(text, "=", "--params") for text in params)
     if body is not None:
         if data is not None:
             raise click.UsageError("Give --json or --data, not both.")
@@ -110,7 +139,12 @@ def fetch(
         keywords["data"] = data
 
     is_paged = any(keywords[way] for way in ("next", "offset", "page"))
-    result = shared.tab().fetch(url, timeout=shared.timeout if is_paged else shared.seconds, **keywords)
+    try:
+        result = shared.tab().fetch(url, timeout=shared.timeout if is_paged else shared.seconds, **keywords)
+    except (BrowserMagicError, KeyboardInterrupt) as error:
+        if records := getattr(error, "partial", None):
+            _rescue(records)
+        raise
     if isinstance(result, File):
         _deliver(result, None)
     elif isinstance(result, str):
@@ -155,8 +189,9 @@ def shot(
     its path is printed.
     """
     from ..data.bodies import File
+    from ..data.screenshot import names_a_jpeg
 
-    jpeg = jpeg or (out or "").lower().endswith((".jpg", ".jpeg"))
+    jpeg = jpeg or names_a_jpeg(out)
     image = shared.tab().screenshot(
         selector, full=full, jpeg=jpeg, freeze=not no_freeze, timeout=shared.seconds
     )

@@ -4,24 +4,15 @@ from __future__ import annotations
 
 import contextlib
 import itertools
+import json
 import os
-import sys
 import time
 from typing import Any
 
 import click
 
-from .options import Shared
+from .options import Shared, read_text
 from .output import say, write, write_json, write_text
-
-_sender = click.option(
-    "--as",
-    "sender",
-    metavar="NAME",
-    default=lambda: f"shell-{os.getpid()}",
-    help="Your name. Default: shell-PID.",
-)
-_text = click.option("--text", is_flag=True, help="Take PAYLOAD as text, not as JSON.")
 
 
 @click.command()
@@ -74,12 +65,22 @@ def bus() -> None:
     """
 
 
-@bus.command()
-@click.argument("to")
-@click.argument("type")
-@click.argument("payload", required=False)
-@_sender
-@_text
+def _message_parameters() -> list[click.Parameter]:
+    return [
+        click.Argument(["to"]),
+        click.Argument(["type"]),
+        click.Argument(["payload"], required=False),
+        click.Option(
+            ["--as", "sender"],
+            metavar="NAME",
+            default=lambda: f"shell-{os.getpid()}",
+            help="Your name. Default: shell-PID.",
+        ),
+        click.Option(["--text"], is_flag=True, help="Take PAYLOAD as text, not as JSON."),
+    ]
+
+
+@bus.command(params=_message_parameters())
 def send(to: str, type: str, payload: str | None, sender: str, text: bool) -> None:
     """Send a message to TO ('*' for everyone), and print its number."""
     from ..bus import Bus
@@ -89,12 +90,7 @@ def send(to: str, type: str, payload: str | None, sender: str, text: bool) -> No
         write_json(client.broadcast(type, value) if to == "*" else client.send(to, type, value))
 
 
-@bus.command()
-@click.argument("to")
-@click.argument("type")
-@click.argument("payload", required=False)
-@_sender
-@_text
+@bus.command(params=_message_parameters())
 @click.pass_obj
 def ask(shared: Shared, to: str, type: str, payload: str | None, sender: str, text: bool) -> None:
     """Send a message to TO, and print the payload of its reply as JSON."""
@@ -133,12 +129,8 @@ def listen(shared: Shared, name: str, since: int | None, count: int | None) -> N
 
 
 def _payload(given: str | None, as_text: bool) -> Any:
-    import json
-
+    text = read_text(given) if given == "-" else given
     try:
-        text = sys.stdin.buffer.read().decode("utf-8-sig") if given == "-" else given
         return text if as_text or text is None else json.loads(text)
     except (ValueError, RecursionError) as error:
-        raise click.UsageError(
-            f"PAYLOAD is not JSON in UTF-8: {error}. For plain text, add --text."
-        ) from None
+        raise click.UsageError(f"PAYLOAD is not JSON: {error}. For plain text, add --text.") from None

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import json
 import select
+import sys
 import threading
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -136,7 +137,7 @@ def _data_of(line: str) -> Any:
 
 def _stop_when_unread(bridge: Bridge) -> None:
     """Without this, a quiet script would outlive `| head` until its next message."""
-    if hasattr(select, "poll"):
+    if sys.platform != "win32" and hasattr(select, "poll"):
         stdout = select.poll()
         stdout.register(1, 0)
         if stdout.poll()[0][1] & (select.POLLERR | select.POLLHUP):

@@ -66,7 +66,7 @@ class Shared:
         return self.browser().tab(self.target)
 
     def frame(self, selector: str | None) -> Frame:
-        return self.tab() if selector is None else self.tab().frame(selector)
+        return self.tab() if selector is None else self.tab().frame(selector, timeout=self.timeout)
 
 
 def _remember(context: click.Context, option: click.Parameter, value: object) -> None:

@@ -27,7 +27,7 @@ def write_json(value: Any) -> None:
 
 
 def write_text(text: str) -> None:
-    """`text` and a final newline. A terminal gets control characters as escapes; a file or pipe, exactly."""
+    """`text` and a final newline. Control characters are replaced only for a terminal."""
     text = printable(text) if sys.stdout.isatty() else text
     write((text if text.endswith("\n") else text + "\n").encode(errors="replace"))
 

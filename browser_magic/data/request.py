@@ -15,6 +15,8 @@ from . import bodies, paths
 from .item import Item
 
 _FORM = "application/x-www-form-urlencoded"
+# Bytes on a command line that are not UTF-8 are sent as they were given.
+_AS_TYPED = "surrogateescape"
 _CREDENTIALS = ("include", "same-origin", "omit")
 # The browser sets these itself, and would drop ours without a word.
 _BROWSER_HEADER = re.compile(r"cookie|host|origin|referer|user-agent|content-length|accept-encoding|sec-.*")
@@ -104,7 +106,7 @@ class Request:
         elif isinstance(data, Mapping):
             body, kind = _with_fields("", data).encode(), _FORM
         elif isinstance(data, str):
-            body, kind = data.encode(), kind or "text/plain;charset=UTF-8"
+            body, kind = data.encode(errors=_AS_TYPED), kind or "text/plain;charset=UTF-8"
         elif isinstance(data, bytes | bytearray):
             body = bytes(data)
         else:
@@ -207,7 +209,7 @@ def _with_fields(encoded: str, fields: Mapping[str, Any]) -> str:
         pair for pair in encoded.split("&") if pair and unquote_plus(pair.partition("=")[0]) not in fields
     ]
     pairs = [(name, _field_text(each)) for name, value in fields.items() for each in _several(value)]
-    return "&".join(filter(None, [*kept, urlencode(pairs, quote_via=quote)]))
+    return "&".join(filter(None, [*kept, urlencode(pairs, quote_via=quote, errors=_AS_TYPED)]))
 
 
 def _several(value: Any) -> list[Any]:

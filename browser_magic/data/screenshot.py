@@ -40,6 +40,10 @@ class Image(bytes):
     __str__ = __repr__
 
 
+def names_a_jpeg(path: str | os.PathLike[str] | None) -> bool:
+    return Path(path or "").suffix.lower() in (".jpg", ".jpeg")
+
+
 def capture(
     tab: Tab, selector: str | None, deadline: Deadline, *, full: bool, jpeg: bool, freeze: bool
 ) -> Image:

@@ -157,9 +157,9 @@ def test_a_closed_stdout_stops_a_quiet_or_a_busy_script(at, tab, noise):
 
 
 def test_a_timeout_stops_the_script(at):
-    with start(*at, "bridge", "--timeout", "1s", CLEANS_UP) as process:
+    with start(*at, "bridge", "--timeout", "3s", CLEANS_UP) as process:
         assert events(process.stdout.read()) == [READY, message(1), message("bye"), closed("stopped")]
-        assert process.stderr.read().startswith("Error: Timed out after 1 s")
+        assert process.stderr.read().startswith("Error: Timed out after 3 s")
         assert process.wait() == 1
 
 

@@ -56,6 +56,12 @@ def test_a_timeout_exits_1_and_frees_the_page(at, tab):
     assert tab.eval("1", timeout=20) == 1
 
 
+def test_a_timeout_also_bounds_the_search_for_a_frame(at, tab):
+    tab.eval("setTimeout(() => alert())")
+    eventually(tab.target.documents().obstacle)
+    assert "Timed out after 0.2 s" in run(*at, "eval", "--frame", "side", "--timeout", "200ms", "1").stderr
+
+
 @pytest.mark.parametrize("interrupt", [signal.SIGINT, signal.SIGTERM])
 def test_an_interrupt_stops_the_script(at, tab, interrupt):
     code = "try { console.log('started'); await magic.sleep(1e6) } finally { window.cleaned = true }"

@@ -48,6 +48,7 @@ def test_options_stand_before_or_after_the_command(chrome, tab):
         (["bridge"], "CODE or --file"),
         (["--endpoint", "1", "--port", "2", "tabs"], "not both"),
         (["fetch", "/", "--json", "{"], "not valid JSON"),
+        (["fetch", "/", "--json", "[NaN]"], "it has NaN"),
         (["fetch", "/", "-H", "secret"], "NAME:VALUE"),
         (["tabs"], "nothing is listening there"),
     ],

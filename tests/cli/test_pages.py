@@ -64,25 +64,32 @@ def test_an_unknown_tab_lists_the_candidates(shop):
 
 def test_fetch_sends_what_it_is_given(at, site, tmp_path):
     site.add("/echo", lambda request: {"sent": request.json(), "id": 2**63})
-    (tmp_path / "headers").write_bytes(b"\xef\xbb\xbfX-One: 1\r\n\r\nX-Two: a:b\r\n")
+    (tmp_path / "headers").write_bytes(b"\xef\xbb\xbfX-One: 1\r\n\r\nX-Two: a:b\r\nx-one: 2\r\n")
     options = ["-X", "PUT", "-H", f"@{tmp_path / 'headers'}", "--params", "q=a&b=c", "--json", "@-"]
     done = run(*at, "fetch", "/echo", *options, stdin='\ufeff{"n": 9007199254740993}')
     assert json.loads(done.stdout) == {"sent": {"n": 9007199254740993}, "id": 2**63}
     (request,) = site.seen("/echo")
     assert (request.method, request.query) == ("PUT", {"q": "a&b=c"})
     assert request.headers["Content-Type"] == "application/json"
-    assert (request.headers["X-One"], request.headers["X-Two"]) == ("1", "a:b")
+    assert (request.headers["X-One"], request.headers["X-Two"]) == ("1, 2", "a:b")
 
 
-def test_fetch_prints_pages_text_and_bytes_and_fails_with_1(shop, site):
+def test_fetch_prints_pages_text_and_bytes(shop, site):
     site.add("/rows", lambda request: {"rows": [1, 2, 3][int(request.query.get("at", 0)) :][:2]})
     assert json.loads(run(*shop, "fetch", "/rows", "--items", "rows", "--offset", "at").stdout) == [1, 2, 3]
-    assert run(*shop, "fetch", "/shop", "--data", "x=1").stdout == PAGE + "\n"
-    assert site.seen("/shop")[-1].body == b"x=1"
+    assert run(*shop, "fetch", "/shop", "--data", "x=\udcfc").stdout == PAGE + "\n"
+    assert site.seen("/shop")[-1].body == b"x=\xfc"
     assert run(*shop, "fetch", "/export", stdin=b"").stdout == b"a,b\r\n\xfc,2"
-    done = run(*shop, "fetch", "/absent")
+
+
+def test_a_fetch_that_fails_exits_1_and_keeps_its_pages_off_stdout(at, site, tmp_path, monkeypatch):
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
+    site.add("/rows", lambda request: Response("", 404) if request.query else [1, 2])
+    done = run(*at, "fetch", "/rows", "--offset", "at")
     assert (done.returncode, done.stdout) == (1, "")
-    assert "404" in done.stderr
+    (rescued,) = tmp_path.iterdir()
+    assert (json.loads(rescued.read_text()), rescued.stat().st_mode & 0o777) == ([1, 2], 0o600)
+    assert re.search(rf"{re.escape(str(rescued))}\n.*404", done.stderr)
 
 
 def test_download(shop, tmp_path):

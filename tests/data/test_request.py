@@ -19,6 +19,7 @@ MOMENT = np.datetime64("2024-01-02T03:04:05", "ns")
         (frozenset([True]), "a=true"),
         ({"x": 1}, "a=%7B%22x%22%3A1%7D"),
         (b"x\xff", "a=x%FF"),
+        ("M\udcfcller", "a=M%FCller"),
         (pd.NA, ""),
     ],
 )
