@@ -20,4 +20,4 @@ def test_a_second_cancel_does_not_call_off_the_stop(tab):
         free.set()
 
     asyncio.run(cancel_twice())
-    eventually(lambda: tab.eval("window.stopped"), 5)
+    eventually(lambda: tab.eval("window.stopped"))

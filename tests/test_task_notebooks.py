@@ -3,11 +3,10 @@
 import re
 from pathlib import Path
 
-import nbformat
 import pytest
 
-from tests.support import Chrome
 from tests.support.kernel import Kernel
+from tests.support.notebooks import NOTEBOOKS, code_cells
 
 ROOT = Path(__file__).parents[1]
 CHECKS = {
@@ -30,18 +29,10 @@ assert len(set(ticks.df()["price"]) & set(frames.df()["price"])) > 40 and len(ax
 }
 
 
-def code_cells(name):
-    cells = nbformat.read(ROOT / f"notebooks/{name}.ipynb", as_version=4).cells
-    return [cell.source for cell in cells if cell.cell_type == "code"]
-
-
 @pytest.mark.parametrize("name", CHECKS)
-def test_notebook(name, tmp_path):
-    beside_it = {"PYTHONPATH": str(ROOT / "notebooks")}
-    with (
-        Chrome() as chrome,
-        Kernel(tmp_path, {"BROWSER_MAGIC_ENDPOINT": chrome.endpoint, **beside_it}) as kernel,
-    ):
+def test_notebook(name, own_chrome, tmp_path):
+    env = {"BROWSER_MAGIC_ENDPOINT": own_chrome.endpoint, "PYTHONPATH": str(NOTEBOOKS)}
+    with Kernel(tmp_path, env) as kernel:
         cells = [kernel.run(source) for source in code_cells(name)]
         token = kernel.run(CHECKS[name]).text
     shown = str([cell.outputs for cell in cells])

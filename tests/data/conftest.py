@@ -22,6 +22,8 @@ def site(_shared):
 
 @pytest.fixture
 def tab(_shared, site):
+    """Cookies are shared between ports, so those of whatever this worker ran before are cleared."""
+    _shared[1].cdp.Network.clearBrowserCookies()
     _shared[1].goto(site.url)
     return _shared[1]
 

@@ -3,7 +3,7 @@ import threading
 import pytest
 
 import browser_magic as bm
-from tests.support import Response, eventually
+from tests.support import UNIT, Response, eventually
 
 CSV = "name\nMüller\n".encode("cp1252")
 ATTACHMENT = Response(
@@ -124,7 +124,7 @@ def test_no_file(show, site):
     with pytest.raises(bm.TabError, match="No element matches `#export`"):
         tab.download("#export")
     with pytest.raises(bm.Timeout, match="download"):
-        tab.download("button", timeout=1)
+        tab.download("button", timeout=3 * UNIT)
     assert "native code" in tab.eval("String(URL.createObjectURL)")
     with pytest.raises(bm.FetchError, match="500"):
         tab.download("a", timeout=20)
