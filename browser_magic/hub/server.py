@@ -23,6 +23,7 @@ from ..backends import hub_lock
 from ..backends.hub_client import DEFAULT_PORT, HubAddress, hub_file
 from ..bus.wire import MAX_MESSAGE_BYTES
 from ..errors import ConnectError
+from . import invitation
 from .bus_routes import BusRoutes
 from .eval_route import EvalRoute
 from .http import guard, json_response
@@ -120,7 +121,7 @@ def _listen(port: int) -> socket.socket:
 
 def _application(address: HubAddress, log: BusLog) -> web.Application:
     pages = Pages(page_key(), address.port)
-    open_routes = [web.get("/health", _health), *pages.page_routes()]
+    open_routes = [web.get("/health", _health), invitation.route(address), *pages.page_routes()]
     checks = guard(address.token, {route.path for route in open_routes})
     app = web.Application(middlewares=[checks], client_max_size=MAX_MESSAGE_BYTES)
     evals = EvalRoute(address, pages)
