@@ -19,7 +19,8 @@ from .exchange import is_attachment, lower_keys
 
 #: As base64 a file has to fit in one reply, and Chrome never delivers those over 256 MiB.
 MAX_BYTES = 190 * MB
-_VERDICT_SECONDS = 1.0
+#: Silence passes for a Save As dialog, so a browser that is merely slow must not reach this.
+_VERDICT_SECONDS = 5.0
 
 
 class Response(NamedTuple):
