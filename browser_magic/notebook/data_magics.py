@@ -13,7 +13,12 @@ def _header(text: str) -> tuple[str, str]:
     name, colon, value = text.partition(":")
     if not colon or not name.strip():
         raise ValueError("write it in quotes, as in -H 'Accept: text/csv'.")
-    return name.strip(), value.strip()
+    return name.strip().lower(), value.strip()
+
+
+def _joined(headers: list[tuple[str, str]]) -> dict[str, str]:
+    """The values of a repeated name are joined, as HTTP defines."""
+    return {name: ", ".join(value for other, value in headers if other == name) for name, _ in headers}
 
 
 _KEYWORDS = (
@@ -66,7 +71,7 @@ def bfetch(call: Call) -> Any:
         raise UsageError("%bfetch needs a URL, or --like ITEM to repeat a request that %bwatch caught.")
     headers = keywords.get("headers") or {}
     if call["header"] and isinstance(headers, dict):
-        keywords["headers"] = {**headers, **dict(call["header"])}
+        keywords["headers"] = {**headers, **_joined(call["header"])}
     return call.deliver(call.frame().fetch(target, df=bool(call["df"]), **keywords))
 
 

@@ -11,14 +11,14 @@ def test_bfetch_passes_each_option_on(kernel, site):
     )
     cell = kernel.run(
         "secret = 's3cret'\n"
-        "%bfetch /rows?a={b} -X PUT -H 'X-A: 1:2' --headers {'X-B': secret} --params dict(c = 3) "
+        "%bfetch /rows?a={b} -X PUT -H 'X-A: 1:2' -H 'x-a: 3' --headers {'X-B': secret} --params dict(c = 3) "
         "--json {'n': 0} --items rows --page json.n --max-pages 5 --total all --timeout 20 --df -o rows\n"
         "assert rows['id'].tolist() == [2**60, 2]"
     )
     assert cell.text.startswith("rows = ")
     request = site.seen("/rows")[0]
     assert (request.method, request.query) == ("PUT", {"a": "{b}", "c": "3"})
-    assert (request.headers["X-A"], request.headers["X-B"]) == ("1:2", "s3cret")
+    assert (request.headers["X-A"], request.headers["X-B"]) == ("1:2, 3", "s3cret")
 
 
 def test_errors_are_short(kernel):
