@@ -17,6 +17,7 @@ from mcp.server.mcpserver.tools import Tool
 from mcp.server.mcpserver.utilities.func_metadata import FuncMetadata
 
 from ..errors import BrowserMagicError
+from ..values import to_json
 from . import bus_tools, feed_tools, page_tools
 from .results import cut
 from .session import Session
@@ -56,6 +57,8 @@ class _Tool(Tool):
             if not isinstance(error := failure.__cause__, BrowserMagicError):
                 raise
             lines = [f"{type(error).__name__}: {error}", *getattr(error, "__notes__", ())]
+            if error.partial:
+                lines.append(f"partial: {to_json(error.partial).decode()}")
             raise ToolError(cut("\n".join(lines), "")) from None
 
 

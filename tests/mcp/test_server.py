@@ -106,6 +106,9 @@ def test_fetch(host, tab, site):
     site.add("/binary", b"\xff\xfe\x00")
     paging = {"json": {"at": 0}, "items": "rows", "offset": "json.at"}
     assert host.json("fetch", url="/rows", tab=tab.id, **paging) == [1, 2, 2**63]
+    site.add("/broken", {"rows": [1], "next": "/absent"})
+    broken = host.text("fetch", url="/broken", items="rows", next="next", tab=tab.id, fails=True)
+    assert broken.endswith("\npartial: [1]")
     assert host.text("fetch", url="/export", tab=tab.id) == "a,b"
     assert host.json("fetch", url="/binary", tab=tab.id)["bytes"] == 3
     assert "404" in host.text("fetch", url="/absent", tab=tab.id, fails=True)
