@@ -7,8 +7,6 @@ import subprocess
 import sys
 from pathlib import Path
 
-import nbconvert
-import nbformat
 import pytest
 
 QUICKSTART = Path(__file__).parents[2] / "notebooks/quickstart.ipynb"
@@ -36,6 +34,9 @@ def run(tmp_path, own_chrome):
     ids=["jupyter execute", "papermill"],
 )
 def test_an_unattended_run_saves_the_messages(command, run, tmp_path):
+    import nbconvert  # Here, or every worker would spend a second on it at collection.
+    import nbformat
+
     shutil.copy(QUICKSTART, tmp_path / "run.ipynb")
     run(*command)
     notebook = nbformat.read(tmp_path / "run.ipynb", 4)

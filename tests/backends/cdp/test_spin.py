@@ -1,7 +1,7 @@
 import pytest
 
 import browser_magic as bm
-from tests.support import eventually
+from tests.support import UNIT, eventually
 
 #: Keeps the page busy until the site has a /go.
 SPIN = """for (let status; status !== 200; ) {
@@ -28,7 +28,7 @@ def test_a_spinning_cell_is_terminated(tab, site, code):
         tab.eval("async function kept() { await magic.sleep(1); while (true); }")
     with tab.bridge("for await (const m of messages) send(m)") as bystander:
         with pytest.raises(bm.Timeout, match="has been stopped"):
-            tab.eval(code, timeout=1)
+            tab.eval(code, timeout=UNIT)
         assert (tab.eval("1", timeout=30), bystander.ask(2, 30)) == (1, 2)
 
 
@@ -42,17 +42,18 @@ def test_a_spinning_bridge_is_terminated_by_close(tab):
 def test_the_pages_own_spin_is_left_alone(tab, site):
     script = f"function later() {{ setTimeout(() => {{ {SPIN} window.finished = true }}) }}"
     tab.goto(site.add("/busy", f"<script>{script}</script>"))
-    tab.eval("1")  # So that attaching takes none of the second below.
+    tab.eval("1")  # So that attaching takes none of the time below.
     with pytest.raises(bm.Timeout, match="left alone"):
-        tab.eval("later(); for (;;) await magic.sleep(10)", timeout=1)
+        tab.eval("later(); for (;;) await magic.sleep(10)", timeout=2 * UNIT)
     site.add("/go", "")
     assert tab.eval("finished") is True
 
 
 def test_another_bridges_spin_is_left_alone(tab, site):
-    bridge = tab.bridge(f"for await (const m of messages) {{ {SPIN} send('finished') }}")
+    waiting = "await new Promise(go => { window.later = () => setTimeout(go) })"
+    bridge = tab.bridge(f"{waiting}; {SPIN} send('finished')")
     with pytest.raises(bm.Timeout, match="left alone"):
-        tab.eval("await go(); for (;;) await magic.sleep(10)", {"go": lambda: bridge.send(0)}, timeout=1)
+        tab.eval("later(); for (;;) await magic.sleep(10)", timeout=2 * UNIT)
     site.add("/go", "")
     assert bridge.recv(30) == "finished"
 
