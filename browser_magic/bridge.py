@@ -28,6 +28,7 @@ _ENDINGS: tuple[Reason, ...] = ("script ended", "script error", "stopped", "limi
 _GRACE_SECONDS = 2.3
 #: How long `close` waits for a backlog that has stopped moving, in a page that is held up and in a free one.
 _HELD_SECONDS, _STALLED_SECONDS = 0.5, 5.0
+_UNCERTAIN = "The page left without confirming its last message, so any from its last moment may be missing."
 _NO_ANSWER = (
     "The script went on to the next message without answering this one. Answer with magic.reply(value); "
     "a plain send(value) answers only in a script that has no magic.reply and no send in a callback."
@@ -109,31 +110,27 @@ class Bridge(Feed[Any]):
     def _start(self, deadline: Deadline) -> None:
         """Block until the script has started in the current document."""
         while not self.closed:
-            options = dict(self._job.options)
-            options["bridge"] = {
-                **options["bridge"],
-                "taken": self._outgoing.taken if self._restart else None,
-            }
-            run = self._run = _BridgeRun(
-                self, self.frame.runtime(deadline), self._job._replace(options=options), deadline
-            )
-            try:
-                return run.start_and_wait()
-            except Undelivered:
-                continue
+            with contextlib.suppress(Undelivered):
+                return self._try_to_start(deadline)
         return None
 
     def _start_again(self) -> None:
         while not self.closed:
             try:
                 self.frame.target.wait_loaded(Deadline())
-                return self._start(Deadline())
+                return self._try_to_start(Deadline())
             except Closed as closed:
-                if closed.reason != "navigated":
+                if closed.reason != "navigated" and not isinstance(closed, Undelivered):
                     self._finish(closed.reason)
             except BrowserMagicError as error:
                 self._finish("navigated", error)
         return None
+
+    def _try_to_start(self, deadline: Deadline) -> None:
+        job, taken = self._job, self._outgoing.taken if self._restart else None
+        job = job._replace(options={**job.options, "bridge": {**job.options["bridge"], "taken": taken}})
+        self._run = _BridgeRun(self, self.frame.runtime(deadline), job, deadline)
+        self._run.start_and_wait()
 
     def _register(self, fn: Callable[..., Any]) -> int:
         number = self._job.functions.register(fn)
@@ -243,6 +240,7 @@ class _BridgeRun(Run):
         self._launched = Signal()
 
     def start_and_wait(self) -> None:
+        self.runtime.link.expect_messages(self.deadline)
         try:
             self.start()
             in_time = self._launched.wait(lambda: self.started or self._failure, self.deadline)
@@ -306,6 +304,8 @@ class _BridgeRun(Run):
             error = TransferError(
                 f"The last messages may have been cut off: {reason}. Those that came are whole."
             )
+            if reason in ("navigated", "tab closed") and not (lost or self.runtime.said_farewell):
+                self._bridge._note("warn", _UNCERTAIN)
             self._bridge._on_document_end(reason, error if lost else None)
         else:
             self.on_failure(Closed(reason, "The script"))

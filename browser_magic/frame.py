@@ -68,7 +68,7 @@ class Frame:
     @property
     def has_runtime(self) -> bool:
         """Whether our runtime is in the current document."""
-        return bool(self._runtime and not self._runtime.reason)
+        return bool(self._runtime and self._runtime.is_live)
 
     def eval(
         self,
@@ -219,13 +219,13 @@ class Frame:
 
     def runtime(self, deadline: Deadline) -> Runtime:
         """The runtime in the current document, installed if need be."""
-        if (runtime := self._runtime) and not runtime.reason:
+        if (runtime := self._runtime) and runtime.is_live:
             return runtime
         while not self._opening.acquire(timeout=min(deadline.left, 1)):
             if not deadline.left:
                 raise deadline.missed("the page")
         try:
-            if not self._runtime or self._runtime.reason:
+            if not (self._runtime and self._runtime.is_live):
                 self._runtime = Runtime(self.target, deadline)
             return self._runtime
         finally:
@@ -245,7 +245,9 @@ class Frame:
             evaluation = Evaluation(self.runtime(deadline), job, deadline, console)
             try:
                 evaluation.start()
-            except Closed:  # The document ended just now: the next one's runtime will say why, if it matters.
+            except (
+                Undelivered
+            ):  # The document ended just now: the next one's runtime will say why, if it matters.
                 continue
             except BaseException:
                 evaluation.stop()

@@ -12,7 +12,7 @@ from typing import Protocol
 
 from . import callables, forks, wire
 from .backends.base import Packet, Target, Undelivered
-from .errors import BrowserMagicError, Closed, Reason
+from .errors import BrowserMagicError, Reason
 from .interrupts import Uninterrupted
 from .values import Payload
 from .waiting import Deadline, result_of
@@ -42,6 +42,9 @@ class Listener(Protocol):
 class Runtime:
     def __init__(self, target: Target, deadline: Deadline) -> None:
         self.reason: Reason | None = None
+        #: Whether the document has said that it sent all that it had.
+        self.said_farewell = False
+        self._cut_off: Collection[float] = ()
         self.runs: dict[int, Listener] = {}
         self.functions: dict[int, callables.Function] = {}
         self._clock_offset = -time.monotonic() * 1000
@@ -51,10 +54,14 @@ class Runtime:
         forks.disown_in_children(self)
         threading.Thread(target=self._beat, name="browser_magic-heartbeat", daemon=True).start()
 
+    @property
+    def is_live(self) -> bool:
+        return not (self.reason or self.link.is_over)
+
     def add(self, number: int, run: Listener) -> None:
         with self._lock:
             if self.reason:
-                raise Closed(self.reason)
+                raise Undelivered(self.reason)
             self.runs[number] = run
 
     def send(self, *frames: WireFrame) -> Future[None]:
@@ -92,6 +99,8 @@ class Runtime:
                     self._call(frame)
                 case "forget":
                     self.functions.pop(int(frame.numbers[0]), None)
+                case "farewell":
+                    self.said_farewell, self._cut_off = True, frame.numbers
                 case "orphaned":
                     self._on_orphaned(frame.numbers)
                 case _ if run := self.runs.get(frame.run):
@@ -108,7 +117,7 @@ class Runtime:
         self._ended.set()
         self.functions.clear()
         for number, run in runs.items():
-            run.on_end(reason, number in lost)
+            run.on_end(reason, number in lost or number in self._cut_off)
 
     def _on_orphaned(self, begun: Collection[float]) -> None:
         """The page took our silence for death. The runs that it had not `begun` may go to a new runtime."""

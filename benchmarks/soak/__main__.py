@@ -64,12 +64,6 @@ def report(watched, lasted, ledger):
             rate >= LEAST_RATE,
         ),
         ("Lost, repeated, out of order or wrong", len(ledger.problems), "none", not ledger.problems),
-        (
-            "Sent as a page was being replaced, and dropped by Chrome",
-            counts["left behind"],
-            "at most its last second",
-            True,
-        ),
     ]
     for gauge in watched if len(watched[0].readings) > 1 else ():
         early, late = gauge.levels()

@@ -10,8 +10,6 @@ TABS, BRIDGES_PER_TAB, RATE = 5, 10, 10_000
 WAIT = 60
 
 _BRIDGE_RATE = RATE / TABS / BRIDGES_PER_TAB
-#: Seconds. Once the next page is about to commit, Chrome passes on nothing more from the old one.
-_LAST_MOMENT = 1.0
 _SCRIPT = Path(__file__).with_name("ticker.js").read_text(encoding="utf-8")
 _keys = itertools.count()
 
@@ -50,8 +48,10 @@ class Ticker:
         expect("A bridge's ending", (bridge.reason, bridge.error), (reason, None))
         expect("Messages in the history", sum(1 for _ in bridge.messages), self._seen)
         expect("A bridge's notes", bridge.notes.tail(1), [])
+        if reason in ("stopped", "tab closed"):
+            expect("Ticks at the end", self._ticks, self._total)
         if reason == "stopped":
-            expect("Ticks and echoes at the end", (self._ticks, self._echoes), (self._total, self._sent))
+            expect("Echoes at the end", self._echoes, self._sent)
         self._ledger.counts["messages"] += self._seen
 
     def _check(self, message):
@@ -65,11 +65,8 @@ class Ticker:
         elif "total" in message:
             self._total = message["total"]
         else:
-            missing = message["previous"] - self._ticks
-            self._ledger.counts["left behind"] += missing
-            if not 0 <= missing <= _LAST_MOMENT * _BRIDGE_RATE:
-                self._ledger.expect("Ticks from the last page", self._ticks, message["previous"])
-            self._ticks = 0
+            self._ledger.expect("Ticks from the last page", self._ticks, message["previous"])
+            self._ticks, self._total = 0, None
             self.pages += 1
 
 

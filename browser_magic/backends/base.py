@@ -38,6 +38,8 @@ class Link(ABC):
 
     #: The bytes moved and the total of the large packet now in transit, either way.
     transfer: tuple[int, int] | None = None
+    #: The document has gone, although its last packets may still be on their way.
+    is_over = False
 
     @abstractmethod
     def send(self, packet: Packet, run: int = 0) -> Future[None]:
@@ -65,6 +67,9 @@ class Link(ABC):
     def complete(self, path: list[str], typed: str, deadline: Deadline) -> list[list[str]] | None:
         """Block for what the `complete` tool gives, with side effects refused. None if the backend cannot."""
         return None
+
+    def expect_messages(self, deadline: Deadline) -> None:  # noqa: B027
+        """Block briefly, to prepare for hearing what the document says as it unloads."""
 
     def expect_loops(self) -> None:  # noqa: B027
         """Prepare for `free` to have to tell whose code is spinning."""

@@ -48,6 +48,7 @@ export class Bridge extends Run {
   #inputEnded = false;
   #returned = false;
   #closed = false;
+  #unloading = false;
   /** @type {string | undefined} */
   #ending;
   /** @type {number | undefined} */
@@ -94,6 +95,7 @@ export class Bridge extends Run {
   async execute(script) {
     try {
       await script();
+      if (this.#unloading) return;
       this.#returned = true;
       this.post("returned", []);
       this.runtime.outbox.hurry();
@@ -165,14 +167,20 @@ export class Bridge extends Run {
     inNextTask(() => this.close(this.#ending ?? "stopped"));
   }
 
-  /** End without a word, as when the page unloads: the backend then tells Python the reason. */
-  discard() {
+  /** Stop, but leave it to the backend to tell Python the reason. A `finally` may still send. */
+  unload() {
+    this.#unloading = true;
     this.stop();
-    this.#closed = true;
     this.#ending ??= "stopped";
     this.#inbox = { size: 0 };
     this.#unpacked = [];
     this.endInput();
+  }
+
+  /** End without a word. */
+  discard() {
+    this.#closed = true;
+    this.unload();
     cancelTimer(this.#graceTimer);
     this.runtime.runs.delete(this.id);
   }
@@ -187,7 +195,7 @@ export class Bridge extends Run {
    * @param {object} [error]
    */
   close(reason, error) {
-    if (this.#closed) return;
+    if (this.#closed || (this.#unloading && reason !== "limit reached")) return;
     this.discard();
     this.post("closed", [BRIDGE_ENDINGS.indexOf(reason), this.#sent], error);
     this.runtime.outbox.hurry();

@@ -3,6 +3,7 @@ import { joinParts, sizeOfPart } from "./payload.js";
 import { Stopped } from "./run.js";
 import { createRuntime } from "./runtime.js";
 import { whyTooOld } from "./too-old.js";
+import { Voice } from "./voice.js";
 
 /** @import {Part} from "./payload.js" */
 
@@ -67,24 +68,27 @@ export function attachOverCdp(bindingName, probeName) {
   let upload = new Uint8Array();
   let uploaded = 0;
 
+  const voice = new Voice(binding, bindingName);
+
   const runtime = createRuntime({
     emit(packet, run) {
-      if (typeof packet === "string") return binding(`t${packet}`);
+      if (typeof packet === "string") return voice.say(`t${packet}`);
       const size = packet.reduce((sum, part) => sum + sizeOfPart(part), 0);
       const bytes = size <= INLINE_BYTES && joinParts(packet, size);
-      if (bytes) return binding(`b${bytesToBase64(bytes)}`);
+      if (bytes) return voice.say(`b${bytesToBase64(bytes)}`);
       offered.set(++offers, { blob: new Blob(packet), parts: packet });
-      binding(`o${offers} ${run} ${size}`);
+      voice.say(`o${offers} ${run} ${size}`);
     },
     hurry() {
       for (const [offer, { blob, parts }] of offered) {
         const bytes =
           blob.size <= RESCUE_BYTES && parts.length ? joinParts(parts.splice(0), blob.size) : undefined;
         for (let offset = 0; bytes && offset < bytes.length; offset += RESCUE_PIECE) {
-          binding(`r${offer} ${bytesToBase64(bytes.subarray(offset, offset + RESCUE_PIECE))}`);
+          voice.say(`r${offer} ${bytesToBase64(bytes.subarray(offset, offset + RESCUE_PIECE))}`);
         }
       }
     },
+    depart: () => voice.depart(),
     alive: () => sessionIsAlive(probeName),
     release: () => offered.clear(),
   });
@@ -117,6 +121,9 @@ export function attachOverCdp(bindingName, probeName) {
       upload = new Uint8Array();
       runtime.receive(packet);
     },
+    blankPage: () => voice.blankPage(),
+    repeatOn: (/** @type {string | null} */ name) => voice.repeatOn(name),
+    heard: (/** @type {number} */ count) => voice.heard(count),
     dropUpload() {
       upload = new Uint8Array();
     },

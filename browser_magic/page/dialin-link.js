@@ -72,15 +72,18 @@ export function openLink(url, expose, onEnd) {
   socket.onclose = () => close();
   socket.onopen = () => {
     socket.send("R");
+    /** @type {number | undefined} */
+    let closeCode;
+    onLeaving((code) => (closeCode = code), listening.signal);
     const started = createRuntime({
       emit: (packet, run) => isOpen() && writer.packet(packet, run),
       alive: isOpen,
       hurry,
+      depart: () => close(closeCode),
+      lossless: true,
       expose,
     });
     runtime = started;
-    // Added after the runtime's own listener, so that its last frames go first.
-    onLeaving(close, listening.signal);
     socket.onmessage = gatherMessages((kind, body) => {
       const problem = obeyMessage(started, writer, kind, body, Boolean(expose));
       if (isOpen()) writer.frame(`A${problem}`);

@@ -114,7 +114,14 @@ export class Outbox {
     if (end < frames.length) this.#frames = frames.slice(end);
   }
 
+  /** The last packet. It tells Python that it has had everything, but for the frames of the runs that it names. */
+  sayFarewell() {
+    const cutOff = new Set(this.#frames.splice(0).map((frame) => frame.run));
+    this.#carrier.emit(`["farewell",0,0,[${[...cutOff].join()}]]\t`, 0);
+  }
+
   #isBlocked() {
+    if (this.leaving && this.#carrier.lossless) return false;
     return this.#emitted - this.#acknowledged > UNACKNOWLEDGED_LIMIT * (this.leaving ? 4 : 1);
   }
 

@@ -21,6 +21,8 @@ import { tools } from "./tools.js";
  * @property {(packet: string | Part[], run: number) => void} emit Send text, or the concatenation of parts.
  * @property {() => boolean} alive Whether Python is still connected, asked when its heartbeats stop.
  * @property {() => void} [hurry] The page is unloading: send at once whatever waits to be collected.
+ * @property {() => void} [depart] The page has unloaded, and nothing more will be emitted.
+ * @property {boolean} [lossless] It drops nothing, however much waits unread.
  * @property {() => void} [release] The runtime has ended.
  * @property {string[]} [expose] If given, every run is in safe mode and sees no more than these globals.
  */
@@ -90,8 +92,10 @@ export class Runtime {
     /** @type {Outbox} */
     this.outbox = new Outbox(carrier);
     const { signal } = this.#listening;
-    addEventListener("beforeunload", () => this.#leave(), { signal });
     addEventListener("pagehide", (event) => event.isTrusted && this.#unload(), { signal });
+    addEventListener("beforeunload", () => this.#departLast(), { signal });
+    addEventListener("beforeunload", () => this.#leave(), { signal });
+    this.#departLast();
     addEventListener("error", (event) => this.#onErrorEvent(event, event.error), { signal });
     addEventListener("unhandledrejection", (event) => this.#onErrorEvent(event, event.reason), { signal });
     this.#watch(SILENCE_MS);
@@ -233,9 +237,10 @@ export class Runtime {
     const { expose } = this.#carrier;
     if (expose) options.safe = options.safe?.filter((name) => expose.includes(name)) ?? expose;
     this.runs.set(id, run);
-    if (run instanceof Bridge)
+    if (run instanceof Bridge) {
       run.execute(() => this.#script(run, Object.create(this.kept), options, factory));
-    else if (options.tool) this.#settle(run, options, () => this.#tool(run, options));
+      this.#departLast();
+    } else if (options.tool) this.#settle(run, options, () => this.#tool(run, options));
     else this.#cell(run, options, factory);
   }
 
@@ -364,13 +369,31 @@ export class Runtime {
     }, LEAVING_MS);
   }
 
-  /** Nothing of ours may wake up if the page comes back from the back/forward cache. */
+  /** A `finally` that this sets off runs before the next listener, and may still send. */
   #unload() {
     this.#leave();
     for (const run of this.runs.values()) {
-      if (run instanceof Bridge) run.discard();
+      if (run instanceof Bridge) run.unload();
       else run.stop();
     }
-    this.dispose();
   }
+
+  /** Go behind the listeners that scripts have added, which may send. */
+  #departLast() {
+    removeEventListener("pagehide", this.#depart);
+    addEventListener("pagehide", this.#depart, { signal: this.#listening.signal });
+  }
+
+  /**
+   * Nothing of ours may wake up if the page comes back from the back/forward cache.
+   * @param {Event} event
+   */
+  #depart = (event) => {
+    if (!event.isTrusted) return;
+    for (const run of this.runs.values()) if (run instanceof Bridge) run.discard();
+    this.#leave();
+    this.outbox.sayFarewell();
+    this.#carrier.depart?.();
+    this.dispose();
+  };
 }

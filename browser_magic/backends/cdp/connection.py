@@ -6,7 +6,7 @@ import contextlib
 import itertools
 import logging
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from concurrent.futures import Future
 from typing import Any
 
@@ -49,6 +49,17 @@ class Session:
 
     def call(self, method: str, deadline: Deadline, /, **params: Any) -> Params:
         return result_of(self.send(method, **params), deadline, f"the browser to answer {method}")
+
+    def call_on(self, handle: str, function: str, arguments: Iterable[Any], **params: Any) -> Future[Params]:
+        """Call `function` with the remote object `handle` as its `this`."""
+        values = [{"value": argument} for argument in arguments]
+        return self.send(
+            "Runtime.callFunctionOn",
+            functionDeclaration=function,
+            objectId=handle,
+            arguments=values,
+            **params,
+        )
 
     def on(self, event: str, listener: Callable[[Params], None]) -> Callable[[], None]:
         """Returns a function that removes the listener.

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import threading
 from collections import deque
@@ -12,10 +13,11 @@ from typing import TYPE_CHECKING, Any
 import pybase64
 
 from ... import page
-from ...errors import Closed, Reason, ScriptError
+from ...errors import BrowserMagicError, Closed, Reason, ScriptError
 from ...fastjson import well_formed
-from ...waiting import Deadline
+from ...waiting import Deadline, result_of
 from ..base import Link, Packet, Receiver, Undelivered
+from .catcher import Catcher
 from .connection import Params, ProtocolError
 from .transfers import Download, Upload
 
@@ -27,6 +29,9 @@ _RECEIVE = "function(packet){this.receive(packet)}"
 _NO_SUCH_DOCUMENT = ("Cannot find context", "Could not find object", "Invalid remote object id")
 #: A Blob that cannot be read is usually the first sign of a navigation, which then gives the better reason.
 _LOSS_VERDICT_SECONDS = 0.5
+#: The page keeps what it has said until it is told that we have it. Each text counts a little for itself.
+_ACKNOWLEDGE_EVERY, _TEXT_OVERHEAD = 1 << 18, 64
+_CATCHER_WAIT_SECONDS = 3.0
 
 
 def script_error(details: Params) -> ScriptError:
@@ -36,7 +41,12 @@ def script_error(details: Params) -> ScriptError:
 
 
 class CdpLink(Link):
-    def __init__(self, document: Document, receiver: Receiver) -> None:
+    def __init__(
+        self,
+        document: Document,
+        receiver: Receiver,
+        get_catcher: Callable[[str, Callable[[], bool]], Catcher],
+    ) -> None:
         self._document = document
         self._session = document.session
         self._receiver = receiver
@@ -49,6 +59,11 @@ class CdpLink(Link):
         self._upload: Upload | None = None
         self._installed: Future[None] = Future()
         self._lock = threading.RLock()
+        self._heard = self._unacknowledged = 0
+        self._has_departed = self._is_released = False
+        self._get_catcher = get_catcher
+        self._catcher: Catcher | None = None
+        self._catcher_sought: Future[None] | None = None
         self._unsubscribe = [
             self._session.on("Runtime.bindingCalled", self._on_binding),
             self._session.on("Runtime.exceptionThrown", self._on_uncaught),
@@ -148,6 +163,18 @@ class CdpLink(Link):
         )
         return [] if "exceptionDetails" in reply else lexical + reply["result"]["value"]
 
+    @property
+    def is_over(self) -> bool:  # type: ignore[override]
+        return self._reason is not None
+
+    def expect_messages(self, deadline: Deadline) -> None:
+        with self._lock:
+            if not (sought := self._catcher_sought):
+                sought = self._catcher_sought = Future()
+                threading.Thread(target=self._seek_catcher, args=[sought], daemon=True).start()
+        with contextlib.suppress(BrowserMagicError):
+            result_of(sought, Deadline(min(deadline.left, _CATCHER_WAIT_SECONDS)), "the browser")
+
     def expect_loops(self) -> None:
         self._document.spin_guard.arm()
 
@@ -155,18 +182,30 @@ class CdpLink(Link):
         return "" if self._reason else self._document.spin_guard.free(is_ours, inside_call)
 
     def close(self) -> None:
-        self._reason = self._reason or "stopped"
-        for unsubscribe in self._unsubscribe:
-            unsubscribe()
+        self._reason, self._is_released = self._reason or "stopped", True
+        self._stop_listening()
         self._document.remove_ending(self._end)
         self._session.send("Runtime.removeBinding", name=self._binding)
         self._session.send("Runtime.releaseObject", objectId=self._handle)
 
+    def _stop_listening(self) -> None:
+        for unsubscribe in self._unsubscribe:
+            unsubscribe()
+
     def _call_page(self, function: str, *arguments: Any) -> Future[Params]:
-        values = [{"value": argument} for argument in arguments]
-        return self._session.send(
-            "Runtime.callFunctionOn", functionDeclaration=function, objectId=self._handle, arguments=values
-        )
+        return self._session.call_on(self._handle, function, arguments)
+
+    def _seek_catcher(self, sought: Future[None]) -> None:
+        """Without one, the document's farewell may not arrive, and its bridges then say so."""
+        try:
+            reply = self._call_page("function(){return this.blankPage()}")
+            if url := result_of(reply, Deadline(), "the page")["result"].get("value"):
+                self._catcher = self._get_catcher(url, lambda: not self._is_released)
+        except BrowserMagicError:
+            pass
+        finally:
+            self._call_page("function(name){this.repeatOn(name)}", self._catcher and self._catcher.channel)
+            sought.set_result(None)
 
     def _outcome(self, reply: Future[Params], outcome: Future[None] | None = None) -> Future[None]:
         settled: Future[None] = outcome or Future()
@@ -220,9 +259,17 @@ class CdpLink(Link):
             self._call_page("function(text,stack){this.uncaught(text,stack)}", details["text"], stack)
 
     def _on_binding(self, event: Params) -> None:
-        if event["name"] != self._binding:
-            return None
-        kind, text = event["payload"][0], event["payload"][1:]
+        if event["name"] == self._binding:
+            self._hear(event["payload"])
+            self._unacknowledged += len(event["payload"]) + _TEXT_OVERHEAD
+            if self._unacknowledged > _ACKNOWLEDGE_EVERY:
+                self._unacknowledged = 0
+                self._call_page("function(count){this.heard(count)}", self._heard)
+
+    def _hear(self, said: str) -> None:
+        self._heard += 1
+        kind, text = said[0], said[1:]
+        self._has_departed = kind == "z"
         if kind == "t" and not self._incoming:
             return self._receiver.on_packet(text)
         with self._lock:
@@ -267,11 +314,21 @@ class CdpLink(Link):
             timer.start()
 
     def _end(self, reason: Reason) -> None:
-        """What came after a packet that was cut off still counts for the other runs."""
         with self._lock:
             if self._reason:
-                return
+                return None
             self._reason = reason
+        if not (self._catcher and reason in ("navigated", "tab closed")):
+            return self._finish(reason)
+        self._stop_listening()
+        last_words = self._catcher.collect(self._binding, self._heard, self._hear)
+        if self._has_departed:
+            return self._finish(reason)
+        return last_words.add_done_callback(lambda _: self._finish(reason))
+
+    def _finish(self, reason: Reason) -> None:
+        """What came after a packet that was cut off still counts for the other runs."""
+        with self._lock:
             incoming, self._incoming = self._incoming, deque()
             unsent, self._outgoing, upload, self._upload = self._outgoing, deque(), self._upload, None
         self.close()

@@ -6,6 +6,7 @@ import contextlib
 import threading
 from abc import abstractmethod
 from concurrent.futures import Future
+from functools import partial
 
 from ...errors import BrowserMagicError, Closed, ConnectError, TabError, Timeout
 from ...fastjson import well_formed
@@ -13,6 +14,7 @@ from ...urls import public_url
 from ...waiting import Deadline
 from ..base import Description, Link, Receiver, Target
 from ..transport import Transport
+from .catcher import Catchers
 from .connection import Connection, Params, ProtocolError, Session
 from .documents import Document, Documents, FrameInfo
 from .link import CdpLink
@@ -30,6 +32,7 @@ class CdpBrowser:
     def __init__(self, transport: Transport) -> None:
         self.keep_awake = True
         self.connection = Connection(transport)
+        self.catchers = Catchers(self.connection.root)
         self._tabs: dict[str, CdpTab] = {}
         try:
             self.tabs()
@@ -72,6 +75,8 @@ class CdpBrowser:
 class _CdpTarget(Target):
     """A tab's id is also that of its main frame."""
 
+    tab: CdpTab
+
     @abstractmethod
     def _document(self, deadline: Deadline) -> tuple[Documents, Document]: ...
 
@@ -82,7 +87,7 @@ class _CdpTarget(Target):
     def open_link(self, receiver: Receiver, deadline: Deadline) -> Link:
         while True:
             documents, document = self._document(deadline)
-            link = CdpLink(document, receiver)
+            link = CdpLink(document, receiver, partial(self.tab.browser.catchers.acquire, self.tab.id))
             try:
                 documents.wait_for(installed := link.install(), deadline)
                 installed.result()
@@ -110,6 +115,7 @@ class _CdpTarget(Target):
 class CdpTab(_CdpTarget):
     def __init__(self, browser: CdpBrowser, target_id: str) -> None:
         self.id = target_id
+        self.tab = self
         self.browser = browser
         self.last_seen = Description("", "about:blank")
         self._documents: Documents | None = None
@@ -165,8 +171,13 @@ class CdpTab(_CdpTarget):
     def close(self) -> None:
         with contextlib.suppress(ProtocolError, Closed):  # It was closed already.
             session = self.new_session() if not self._documents else self._documents.session
-            self.browser.call("Target.closeTarget", targetId=self.id)
-            session.wait_end(Deadline(BROWSER_SECONDS))
+            deadline = Deadline(BROWSER_SECONDS)
+            # Chrome forgets a request that comes while one document is replacing another.
+            while not session.reason:
+                if not deadline.left:
+                    raise deadline.missed("the tab to close")
+                self.browser.call("Target.closeTarget", targetId=self.id)
+                session.wait_end(Deadline(1))
 
     def _document(self, deadline: Deadline) -> tuple[Documents, Document]:
         documents = self.documents()
