@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from . import values
 from .backends.base import Undelivered
+from .callables import Functions
 from .errors import BrowserMagicError, Closed, Reason, ScriptError, TransferError
 from .feed import Feed
 from .outgoing import Outgoing
@@ -133,9 +134,11 @@ class Bridge(Feed[Any]):
         self._run.start_and_wait()
 
     def _register(self, fn: Callable[..., Any]) -> int:
-        number = self._job.functions.register(fn)
+        """One that may have to go to the next page is kept with the job, and any other by this page alone."""
+        functions = self._job.functions if self._restart else Functions(of_cell=False)
+        number = functions.register(fn)
         if self._run:
-            self._run.runtime.functions[number] = self._job.functions[number]
+            self._run.runtime.functions[number] = functions[number]
         return number
 
     def _post(self, value: Any, asks: bool) -> _Question | None:
@@ -143,17 +146,11 @@ class Bridge(Feed[Any]):
         payload, outgoing, question = values.encode(value, "message", self._register), self._outgoing, None
         if outgoing.is_full:
             outgoing.drained.wait(lambda: not outgoing.is_full, Deadline())
-        try:
-            with outgoing.lock:
-                self._check_open(asks)
-                if asks:
-                    question = self._questions[outgoing.count] = _Question(outgoing.count)
-                outgoing.add(payload, asks)
-        except KeyboardInterrupt:
-            # In Python 3.14 it can land between taking a lock and entering its block.
-            with contextlib.suppress(RuntimeError):
-                outgoing.lock.release()
-            raise
+        with outgoing.lock:
+            self._check_open(asks)
+            if asks:
+                question = self._questions[outgoing.count] = _Question(outgoing.count)
+            outgoing.add(payload, asks)
         return question
 
     def _check_open(self, asks: bool) -> None:

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import sys
-import threading
 from collections import deque
 from collections.abc import Callable
 
 from . import callables, values
 from .errors import BrowserMagicError, Closed, Reason
+from .interrupts import Lock
 from .progress import Progress
 from .run import CONSOLE_LEVELS, Job, Run
 from .runtime import Runtime
@@ -39,7 +39,7 @@ class Evaluation(Run):
         self._lines: deque[WireFrame] = deque()
         self._calls: deque[Callable[[], None]] = deque()
         self._has_waiter = False
-        self._lock = threading.Lock()
+        self._lock = Lock()
         self._outcome: Payload | BrowserMagicError | None = None
         self._end: Closed | None = None
         self._verdict_by = Deadline()

@@ -8,11 +8,13 @@ import os
 import threading
 import weakref
 from collections.abc import AsyncIterator, Callable, Iterator
+from numbers import Integral
 from types import CoroutineType
 from typing import TYPE_CHECKING, Any, Generic, NamedTuple, Self, TypeVar
 
 from . import callables, fastjson, forks
 from .errors import BrowserMagicError, Closed, Reason, ScriptError, TransferError
+from .interrupts import Lock
 from .jsonl import JsonLines
 from .stream import Cursor, History, Stream
 from .waiting import Deadline, Signal
@@ -23,6 +25,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 _CATCH_UP_SECONDS = 2.0
+_NOTES_KEPT = 10_000
 
 _live: dict[Feed[Any], None] = {}
 _savers: weakref.WeakSet[_Follower] = weakref.WeakSet()
@@ -67,17 +70,17 @@ class Feed(Generic[T]):
         keep: int | None = None,
         save: str | os.PathLike[str] | None = None,
     ) -> None:
-        if keep is not None and keep < 0:
-            raise ValueError(f"keep is a number of messages, so it cannot be {keep}.")
+        if not (keep is None or (isinstance(keep, Integral) and keep >= 0)):
+            raise ValueError(f"keep is a number of messages, so it cannot be {keep!r}.")
         self.frame = frame
         self.name = name
         self.reason: Reason | None = None
         self.error: BrowserMagicError | None = None
         self.stream: Stream[T] = Stream(decode, keep)
-        self.notes: Stream[Note] = Stream(_decode_note)
+        self.notes: Stream[Note] = Stream(_decode_note, None if keep is None else max(keep, _NOTES_KEPT))
         self.messages: History[T] = History(self.stream)
         self._receiver: Cursor[T] | None = None
-        self._receiving = threading.Lock()
+        self._receiving = Lock()
         self._followers: list[_Follower] = []
         self._is_full = False
         self._fault: BrowserMagicError | None = None
@@ -131,7 +134,7 @@ class Feed(Generic[T]):
                 try:
                     if isinstance(result := fn(item), CoroutineType):
                         function.schedule(result).result()
-                except Exception as error:
+                except BaseException as error:  # Even `sys.exit()` must not end the thread.
                     self._note(
                         "error", f"{getattr(fn, '__name__', 'callback')}: {type(error).__name__}: {error}"
                     )
@@ -180,7 +183,7 @@ class Feed(Generic[T]):
         _live.pop(self, None)
         for follower in self._followers:
             _savers.discard(follower)
-        self._followers, self._saver, self._receiving = [], None, threading.Lock()
+        self._followers, self._saver, self._receiving = [], None, Lock()
         if not self.closed:
             self.error = refusal = forks.refusal()
             self.reason = refusal.reason
@@ -263,6 +266,8 @@ class Feed(Generic[T]):
                 file.append(map(self._saved_form, items))
             except TransferError as error:
                 self._fail(error)
+            except Exception as error:
+                self._fail(TransferError(f"A message cannot be saved: {error!r:.200}."))
 
         saver = _Follower(self.stream, write, file.close)
         self._followers.append(saver)

@@ -2,15 +2,52 @@
 
 from __future__ import annotations
 
+import _signal as signal  # type: ignore[import-not-found]  # `signal` adds 10 µs of enum lookups to a call.
+import contextlib
 import threading
 from collections.abc import Callable
+from concurrent import futures
 from types import FrameType
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar, TypeVar
 
-if TYPE_CHECKING:
-    import _signal as signal  # type: ignore[import-not-found]  # `signal` wraps each call in slow enum lookups.
-else:  # The same functions, without the enum lookups that would add 10 µs to every call to a page.
-    import _signal as signal
+T = TypeVar("T")
+
+
+class Lock:
+    """A reentrant lock that an interrupt cannot leave held, which would stop the reader thread for good.
+
+    A plain one can be, on Python 3.14: the interrupt may land after `with` has taken it and before the block.
+    """
+
+    # The C method itself, since an interrupt can land at the start of any Python function.
+    __slots__ = ("__exit__", "_lock")
+    __exit__: Callable[..., None]
+
+    def __init__(self) -> None:
+        self._lock = threading.RLock()
+        self.__exit__ = self._lock.__exit__
+
+    def __enter__(self) -> None:
+        try:
+            self._lock.acquire()
+        except BaseException:
+            with contextlib.suppress(RuntimeError):  # It came while waiting.
+                self._lock.release()
+            raise
+
+
+class _Condition(Lock, threading.Condition):  # type: ignore[misc]
+    def __init__(self) -> None:
+        Lock.__init__(self)
+        threading.Condition.__init__(self, self._lock)
+
+
+class Future(futures.Future[T]):
+    """On any Python, interrupting a plain one's `done` can lock out the thread that is to settle it."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._condition = _Condition()
 
 
 class Uninterrupted:

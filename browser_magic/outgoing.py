@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import threading
 from collections import deque
 from collections.abc import Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass
 
 from . import wire
-from .interrupts import Uninterrupted
+from .interrupts import Lock, Uninterrupted
 from .run import Run
 from .settings import MB
 from .values import Payload
@@ -44,7 +43,7 @@ class Outgoing:
         self.count = 0
         self.taken = 0
         self.drained = Signal()
-        self.lock = threading.RLock()
+        self.lock = Lock()
         self._queue: deque[_Parcel] = deque()
         self._open: _Parcel | None = None
         self._retained: deque[_Parcel] | None = deque() if retain else None

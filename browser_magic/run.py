@@ -58,6 +58,8 @@ def script_job(
     is_cell: bool,
     **options: Any,
 ) -> Job:
+    if inputs is not None and not isinstance(inputs, Mapping):
+        raise TypeError(f"The inputs must be a dict of names and values, not {type(inputs).__name__}.")
     for name in inputs or ():
         if not (isinstance(name, str) and name.replace("$", "_").isidentifier()) or name in _RESERVED:
             raise TransferError(f"{name!r} cannot name an input: it has to be a JavaScript variable name.")
@@ -210,5 +212,7 @@ class Run:
             self._on_start_returned(check)
         else:
             self.on_failure(
-                self.job.script.syntax_error("This line cannot be parsed.", self.job.script.error_line)
+                self.job.script.syntax_error(
+                    "This line cannot be parsed. Try a `;` before or after it.", self.job.script.error_line
+                )
             )

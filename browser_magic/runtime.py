@@ -13,7 +13,7 @@ from typing import Protocol
 from . import callables, forks, wire
 from .backends.base import Packet, Target, Undelivered
 from .errors import BrowserMagicError, Reason
-from .interrupts import Uninterrupted
+from .interrupts import Lock, Uninterrupted
 from .values import Payload
 from .waiting import Deadline, result_of
 from .wire import WireFrame
@@ -49,7 +49,7 @@ class Runtime:
         self.functions: dict[int, callables.Function] = {}
         self._clock_offset = -time.monotonic() * 1000
         self._ended = threading.Event()
-        self._lock = threading.Lock()
+        self._lock = Lock()
         self.link = target.open_link(self, deadline)
         forks.disown_in_children(self)
         threading.Thread(target=self._beat, name="browser_magic-heartbeat", daemon=True).start()

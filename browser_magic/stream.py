@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import sqlite3
-import threading
 import time
 import weakref
 from collections.abc import Callable, Iterator, Sequence
@@ -11,6 +10,7 @@ from typing import Generic, NamedTuple, TypeVar, overload
 
 from . import settings
 from .errors import BrowserMagicError, TransferError
+from .interrupts import Lock
 from .waiting import Deadline, Signal
 
 T = TypeVar("T")
@@ -42,7 +42,7 @@ class Stream(Generic[T]):
         self._newest: Batch | None = None
         self._refusal: BrowserMagicError | None = None
         self._holders: weakref.WeakSet[Cursor[T]] = weakref.WeakSet()
-        self._lock = threading.Lock()
+        self._lock = Lock()
         self._log = sqlite3.connect("", check_same_thread=False, isolation_level=None)
         # With a journal, and a cache so small that each batch is written at once, a full disk loses nothing.
         self._log.executescript(
@@ -82,7 +82,7 @@ class Stream(Generic[T]):
 
     def disown(self, refusal: BrowserMagicError) -> None:
         """In a forked child, whose view of the file that the parent is still filling would be torn."""
-        self.ended, self._refusal, self._lock = True, refusal, threading.Lock()
+        self.ended, self._refusal, self._lock = True, refusal, Lock()
 
     def cursor(self, position: int | None = None, *, hold: bool = True) -> Cursor[T]:
         """A reader, by default at the oldest kept item. With `hold`, `keep` spares what it has not read."""
@@ -186,7 +186,7 @@ class History(Sequence[T]):
 
     def __init__(self, stream: Stream[T]) -> None:
         self._stream = stream
-        self._nearby: tuple[int, list[T]] = (0, [])
+        self._nearby: dict[int, T] = {}
 
     def __len__(self) -> int:
         return self._stream.count - self._stream.first
@@ -210,11 +210,14 @@ class History(Sequence[T]):
         return self._item_at(positions[index])
 
     def _item_at(self, position: int) -> T:
-        first, items = self._nearby
-        if not first <= position < first + len(items):
+        """Each decoded item is handed out once, since whoever gets it may change it."""
+        try:
+            return self._nearby.pop(position)
+        except KeyError:
             batch = self._stream._batch_at(position)
-            first, items = self._nearby = batch.first, self._stream._decode(batch.data)
-        return items[position - first]
+            nearby = dict(enumerate(self._stream._decode(batch.data), batch.first))
+            item, self._nearby = nearby.pop(position), nearby
+            return item
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, list | tuple | History) and list(self) == list(other)

@@ -19,6 +19,7 @@ import { Run, Stopped } from "./run.js";
 
 /** The position of each is its number on the wire. */
 const BRIDGE_ENDINGS = ["script ended", "script error", "stopped", "limit reached"];
+const STOP_GRACE_MS = 2000;
 
 export class Bridge extends Run {
   #options;
@@ -86,7 +87,7 @@ export class Bridge extends Run {
       },
       magic: {
         reply: (/** @type {unknown} */ value) => void this.#reply(value),
-        close: () => this.shutDown("script ended", 2000),
+        close: () => this.shutDown("script ended"),
       },
     };
   }
@@ -146,9 +147,8 @@ export class Bridge extends Run {
   /**
    * Let input drain and `finally` run, for at most `graceMs`.
    * @param {string} reason
-   * @param {number} graceMs
    */
-  shutDown(reason, graceMs) {
+  shutDown(reason, graceMs = STOP_GRACE_MS) {
     if (this.#ending) return;
     this.#ending = reason;
     this.#graceTimer = startTimer(() => this.abort(), graceMs);
@@ -237,7 +237,7 @@ export class Bridge extends Run {
     }
     this.#sent++;
     if (mayAnswer && this.#question !== undefined) {
-      this.post("answered", [this.#question, this.#sent - 1]);
+      this.post("answered", [this.#question]);
       this.#question = undefined;
       outbox.hurry();
     } else {
@@ -284,9 +284,10 @@ export class Bridge extends Run {
       this.#question = undefined;
       this.runtime.outbox.hurry();
     }
-    return (
-      (!this.#readers.length && this.#take()) || (await new NativePromise((read) => this.#readers.push(read)))
-    );
+    const result = !this.#readers.length && this.#take();
+    if (result) return result;
+    this.runtime.outbox.rest();
+    return await new NativePromise((read) => this.#readers.push(read));
   }
 
   /** @returns {IteratorResult<unknown> | undefined} */

@@ -71,8 +71,8 @@ export function attachOverCdp(bindingName, probeName) {
   const voice = new Voice(binding, bindingName);
 
   const runtime = createRuntime({
-    emit(packet, run) {
-      if (typeof packet === "string") return voice.say(`t${packet}`);
+    emit(packet, run, mayWait) {
+      if (typeof packet === "string") return voice.say(`t${packet}`, mayWait);
       const size = packet.reduce((sum, part) => sum + sizeOfPart(part), 0);
       const bytes = size <= INLINE_BYTES && joinParts(packet, size);
       if (bytes) return voice.say(`b${bytesToBase64(bytes)}`);
@@ -80,6 +80,8 @@ export function attachOverCdp(bindingName, probeName) {
       voice.say(`o${offers} ${run} ${size}`);
     },
     hurry() {
+      // A frame from another site has channels of its own, so it may never be heard.
+      if (window === top) voice.say("l");
       for (const [offer, { blob, parts }] of offered) {
         const bytes =
           blob.size <= RESCUE_BYTES && parts.length ? joinParts(parts.splice(0), blob.size) : undefined;
@@ -95,6 +97,12 @@ export function attachOverCdp(bindingName, probeName) {
 
   return {
     ...runtime,
+    /** @type {(...given: Parameters<typeof runtime.receive>) => object} */
+    deliver(packet, factory) {
+      const reply = voice.beginCall();
+      runtime.receive(packet, factory);
+      return reply;
+    },
     /**
      * An uncaught error of which Chrome tells only the console's text and the stack.
      * @param {string} text

@@ -33,6 +33,7 @@ export class Outbox {
   #microtaskSet = false;
   #timerSet = false;
   #urgent = false;
+  #isResting = false;
   #carrier;
   /** While the page is unloading, nothing is held back. */
   leaving = false;
@@ -68,6 +69,7 @@ export class Outbox {
    */
   extend(frame, { text, size }) {
     // Each counts for a little more than its text, as it costs memory however short it is.
+    this.#isResting = false;
     frame.texts.push(text);
     frame.size += size + 8;
     this.#queued += size + 8;
@@ -83,6 +85,11 @@ export class Outbox {
   hurry() {
     this.#urgent = true;
     this.#schedule();
+  }
+
+  /** The code that queued the last frame has ended or waits for Python, so it cannot hold up this task. */
+  rest() {
+    this.#isResting = true;
   }
 
   /** Python has spoken, and may be waiting for the answer. */
@@ -163,7 +170,8 @@ export class Outbox {
     this.#queued -= size;
     this.#emitted += size;
     // A packet is one run's to abandon only if it holds nothing else.
-    this.#carrier.emit(isText ? text : packParts([toUtf8(text), ...buffers]), frames[1] ? 0 : frames[0].run);
+    const run = frames[1] ? 0 : frames[0].run;
+    this.#carrier.emit(isText ? text : packParts([toUtf8(text), ...buffers]), run, this.#isResting);
     if (this.#emitted - this.#marked >= MARK_EVERY) {
       this.#marked = this.#emitted;
       this.#carrier.emit(`["mark",0,0,[${this.#emitted}]]\t`, 0);

@@ -213,14 +213,14 @@ export class Run {
    * @param {any} error
    */
   describe(error) {
-    if (error instanceof Refusal) return { refused: error.message, steps: error.steps.toReversed() };
     const line = this.#thrown && this.#thrown.error === error ? this.#thrown.line : null;
-    if (!isErrorObject(error)) return { name: "Uncaught", message: previewOf(error), stack: "", line };
-    return {
-      name: String(error.name),
-      message: String(error.message),
-      stack: String(error.stack ?? ""),
-      line,
-    };
+    try {
+      if (error instanceof Refusal) return { refused: error.message, steps: error.steps.toReversed() };
+      if (!isErrorObject(error)) return { name: "Uncaught", message: previewOf(error), stack: "", line };
+      const { name, message, stack } = error;
+      return { name: String(name), message: String(message), stack: String(stack ?? ""), line };
+    } catch {
+      return { name: "Uncaught", message: "a value that cannot be read", stack: "", line };
+    }
   }
 }

@@ -18,7 +18,8 @@ import { tools } from "./tools.js";
 /**
  * A backend's half in the page.
  * @typedef {object} Carrier
- * @property {(packet: string | Part[], run: number) => void} emit Send text, or the concatenation of parts.
+ * @property {(packet: string | Part[], run: number, mayWait?: boolean) => void} emit Send text, or the
+ *   concatenation of parts. With `mayWait`, the end of this task is soon enough.
  * @property {() => boolean} alive Whether Python is still connected, asked when its heartbeats stop.
  * @property {() => void} [hurry] The page is unloading: send at once whatever waits to be collected.
  * @property {() => void} [depart] The page has unloaded, and nothing more will be emitted.
@@ -44,7 +45,6 @@ import { tools } from "./tools.js";
 
 const SILENCE_MS = 6000;
 const RECHECK_MS = 2000;
-const STOP_GRACE_MS = 2000;
 const ORPHAN_GRACE_MS = 1000;
 /** A navigation can be called off, and nothing tells the page so. */
 const LEAVING_MS = 3000;
@@ -204,7 +204,7 @@ export class Runtime {
       case "end":
         return bridge?.endInput();
       case "stop":
-        return bridge?.shutDown("stopped", STOP_GRACE_MS);
+        return bridge?.shutDown("stopped");
       case "abort":
         this.#inputs.delete(id);
         return bridge ? bridge.abort() : run && this.#stop(run);
@@ -304,11 +304,7 @@ export class Runtime {
     try {
       const value = /** @type {any} */ (await work());
       if (run.stopped) return;
-      run.post(
-        "result",
-        [pageClock()],
-        table && classOf(value) === "HTMLTableElement" ? readHtmlTable(value) : value,
-      );
+      run.post("result", [], table && classOf(value) === "HTMLTableElement" ? readHtmlTable(value) : value);
       run.bequeath();
       this.#retire(run);
     } catch (error) {
@@ -316,6 +312,7 @@ export class Runtime {
       run.post("failed", [], run.describe(error));
       this.#stop(run);
     }
+    this.outbox.rest();
     this.outbox.flush();
   }
 

@@ -1,4 +1,4 @@
-// Calls Python's binding, and has the last calls repeated by a catcher. See backends/cdp/catcher.py.
+// How texts reach Python over CDP: through the binding, in the reply to a call, or at the last through a catcher.
 
 const { createObjectURL, revokeObjectURL } = URL;
 const Channel = BroadcastChannel;
@@ -13,6 +13,11 @@ export class Voice {
    */
   #recent = [];
   #blankPage = "";
+  #isInCall = false;
+  /** A text that waits for the reply to the current call, which is a quarter quicker than an event beside it. */
+  #held = "";
+  /** Chrome reads this only after the call's microtasks have run. */
+  #reply = Object.defineProperty({}, "said", { enumerable: true, get: () => this.#endCall() });
   /** @type {string | null} */
   #channelName = null;
 
@@ -25,11 +30,30 @@ export class Voice {
     this.#key = key;
   }
 
-  /** @param {string} text */
-  say(text) {
+  /**
+   * @param {string} text
+   * @param {boolean} [mayWait] for the end of this task
+   */
+  say(text, mayWait) {
     this.#count++;
     if (this.#channelName) this.#recent.push(text);
-    this.#binding(text);
+    if (this.#held) this.#binding(this.#endCall());
+    if (mayWait && this.#isInCall) this.#held = text;
+    else this.#binding(text);
+  }
+
+  /** Returns what the call is to return. If the last call was terminated, its text is still here. */
+  beginCall() {
+    if (this.#held) this.#binding(this.#endCall());
+    this.#isInCall = true;
+    return this.#reply;
+  }
+
+  #endCall() {
+    const held = this.#held;
+    this.#held = "";
+    this.#isInCall = false;
+    return held;
   }
 
   /** @param {number} count */

@@ -87,4 +87,4 @@ class Survey:
             pending += node.named_children[::-1]
 
     def has(self, *kinds: str) -> bool:
-        return any(self.nodes.get(kind) for kind in kinds)
+        return any(map(self.nodes.get, kinds))

@@ -20,12 +20,12 @@ from ..errors import TransferError
 from .columns import MAX_SAFE_INTEGER, split_alike
 from .dates import to_milliseconds
 from .payload import Buffer, Opaque, Payload, with_headroom
+from .trees import JSON_TYPES, LONG_TEXT, plain_tree
 
 #: Gives a Python callable the number by which the page calls it.
 Register = Callable[[Callable[..., Any]], int]
 
 _LONG_LIST = 256
-_LONG_TEXT = 1 << 16
 _PATH_STEPS = 8
 _TABLE_LIBRARIES = frozenset(["numpy", "pandas", "polars", "pyarrow", "narwhals"])
 
@@ -59,7 +59,7 @@ def _is_small_and_flat(fields: dict[Any, Any]) -> bool:
         if kind is int or kind is float:
             if not -MAX_SAFE_INTEGER <= value <= MAX_SAFE_INTEGER:
                 return False
-        elif not (len(value) < _LONG_TEXT if kind is str else value is None or kind is bool):
+        elif not (len(value) < LONG_TEXT if kind is str else value is None or kind is bool):
             return False
         if type(key) is not str:
             return False
@@ -100,8 +100,6 @@ def _too_large() -> Refusal:
 class Encoder:
     """Copies a value into a tree of JSON types and tags."""
 
-    __slots__ = ("_inline", "_items", "_numbers", "_ordered", "_register", "_seen", "buffered", "buffers")
-
     def __init__(self, register: Register | None, ordered: bool) -> None:
         self.buffers: list[Buffer] = []
         self.buffered = 0
@@ -112,6 +110,7 @@ class Encoder:
         self._seen: dict[int, tuple[int, object]] = {}
         self._register = register
         self._ordered = ordered
+        self._tries_trees = not ordered
 
     def walk(self, value: Any, depth: int) -> Any:
         kind = type(value)
@@ -200,21 +199,23 @@ class Encoder:
         return {"kind": "any", "values": self._cells(items, depth, kinds)}
 
     def _cells(self, values: list[Any], depth: int, kinds: set[type]) -> list[Any]:
-        """Plain strings or numbers are checked as a whole, which is far quicker than one by one."""
-        kinds = kinds - {type(None)}
-        if kinds == {str} and max(sizes := [0, *map(len, filter(None, values))]) < _LONG_TEXT:
-            self._inline += sum(sizes)
-            self.reserve(0)
-            return values
-        if kinds <= {int, float, bool}:
-            sizes = [0, *map(abs, filter(None, values))]
-            if max(sizes) <= MAX_SAFE_INTEGER and not math.isnan(sum(sizes)):
+        """Values that are JSON as they stand are checked as a whole, which is far quicker than one by one."""
+        is_nested = bool(kinds & {dict, list})
+        if kinds <= JSON_TYPES and (self._tries_trees or not is_nested):
+            plain = plain_tree(values, settings.MAX_DEPTH - depth - 1)
+            if plain and self._seen.keys().isdisjoint(plain.containers):
+                self._seen.update(dict.fromkeys(plain.containers, (0, values)))
+                self._inline += plain.characters
+                self.enter(None, plain.items, depth, containers=0)
+                self.reserve(0)
                 return values
+            if is_nested:  # Or each long list inside this one would be searched in vain again.
+                self._tries_trees = False
         return self.each(values, depth)
 
     def _text(self, text: str) -> Any:
         self.reserve(len(text))
-        if len(text) >= _LONG_TEXT:
+        if len(text) >= LONG_TEXT:
             try:
                 return {"$": "text", "v": self.buffer(text.encode())}
             except UnicodeEncodeError:

@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple, TypeVar
 
 from .. import settings
+from ..collector import without_collection
 
 T = TypeVar("T")
 Buffer = bytes | bytearray | memoryview
@@ -71,7 +72,7 @@ class Opaque:
 def with_headroom(walk: Callable[..., T], *args: object) -> T:
     """Call `walk`; if it runs out of stack, again under a recursion limit that the deepest value fits."""
     try:
-        return walk(*args)
+        return without_collection(walk, *args)
     except RecursionError:
         sys.setrecursionlimit(max(sys.getrecursionlimit(), 10 * settings.MAX_DEPTH))
-        return walk(*args)
+        return without_collection(walk, *args)

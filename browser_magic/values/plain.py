@@ -6,7 +6,6 @@ import json
 import math
 import sys
 from datetime import datetime
-from itertools import chain
 from typing import Any
 
 import msgspec
@@ -15,6 +14,7 @@ from .. import settings
 from ..errors import TransferError
 from ..fastjson import well_formed
 from .payload import Opaque, with_headroom
+from .trees import levels
 
 _SCALARS = frozenset([str, int, float, bool, type(None), datetime, bytes])
 
@@ -109,19 +109,11 @@ class _Expansion:
 
 def _tree_size(items: list[Any]) -> int:
     """The items in plain lists and dicts that share nothing, counted a level at a time; else 0."""
-    level: list[Any] = [items]
-    seen: set[int] = set()
-    size = met = 0
-    while level:
-        dicts = [each for each in level if type(each) is dict]
-        lists = [each for each in level if type(each) is list]
-        seen.update(map(id, dicts), map(id, lists))
-        met += len(level)
-        if len(seen) < met or not {str}.issuperset(map(type, set(chain.from_iterable(dicts)))):
+    size = 0
+    for level in levels([items], set()):
+        if level is None or not level.by_type.keys() <= _SCALARS | {dict, list}:
             return 0
-        size += sum(map(len, level))
-        inner = chain.from_iterable(chain(map(dict.values, dicts), lists))
-        level = [each for each in inner if type(each) not in _SCALARS]
+        size += level.items
     return size
 
 

@@ -120,6 +120,13 @@ def test_errors_name_their_line(page, code, text, line):
     assert page.eval("typeof escaped") == "undefined"
 
 
+@pytest.mark.parametrize("thrown", ["{message: Object.create(null)}", "{name: Symbol, stack: {toString: 0}}"])
+def test_an_error_that_cannot_be_read_is_still_raised(page, thrown):
+    for run in (page.eval, lambda code, timeout: page.bridge(code).wait(timeout=timeout)):
+        with pytest.raises(bm.ScriptError, match="cannot be read"):
+            run(f"throw Object.assign(new Error(), {thrown})", timeout=20)
+
+
 def test_a_stack_has_the_cells_frames_and_no_others(page):
     with pytest.raises(bm.ScriptError) as caught:
         page.eval("\nfunction f(o) {\n  return o.a.b\n}\nf({})")

@@ -1,3 +1,4 @@
+import gc
 import json
 import pickle
 from datetime import UTC, datetime, timedelta
@@ -5,11 +6,14 @@ from datetime import UTC, datetime, timedelta
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 import browser_magic as bm
 from browser_magic import settings
 from browser_magic.values import Opaque, Payload, decode, encode, to_json
 from browser_magic.values.tables import to_frame
+from tests.support.seeded import seeded
 
 
 @pytest.mark.parametrize(
@@ -63,6 +67,44 @@ def test_long_lists_keep_what_a_short_one_would():
         assert repr(decode(encode([*rows, odd]))) == repr([*rows, odd])
     back, first = decode(encode([rows, rows[0]]))
     assert back[0] is first
+
+
+LEAVES = st.sampled_from(
+    [None, True, 1, 2**53, 0.5, float("nan"), float("inf"), "", "x" * 70_000, (1,), b"x"]
+)
+KEYS = st.sampled_from(["a", "b", "$", "1", 1, np.str_("a")])
+
+
+@seeded(200)
+@given(st.recursive(LEAVES, lambda inner: st.lists(inner) | st.dictionaries(KEYS, inner), max_leaves=5))
+def test_a_value_is_the_same_alone_and_at_the_end_of_irregular_records(value):
+    records = [{"n": n, "tags": [n]} if n % 2 else {"n": n} for n in range(300)]
+    assert repr(decode(encode([*records, value]))) == repr([*records, decode(encode(value))])
+
+
+def test_irregular_records_keep_their_sharing_and_the_depth_limit():
+    records = [{"n": [n]} if n % 2 else [n] for n in range(300)]
+    inside = decode(encode([*records, records[1]["n"]]))
+    before, back, after = decode(encode([records[0], records, records[1]["n"]]))
+    assert (inside[-1] is inside[1]["n"], before is back[0], after is back[1]["n"]) == (True, True, True)
+    deep = []
+    for _ in range(settings.MAX_DEPTH - 2):
+        deep = [deep]
+    assert len(decode(encode([*records, deep]))) == 301
+    with pytest.raises(bm.TransferError, match="nested deeper"):
+        encode([*records, [deep]])
+
+
+def test_the_collector_is_left_as_it_was():
+    with pytest.raises(bm.TransferError):
+        encode([object()])
+    assert gc.isenabled()
+    gc.disable()
+    try:
+        encode([1])
+        assert not gc.isenabled()
+    finally:
+        gc.enable()
 
 
 def test_a_lone_surrogate_in_fetched_records_does_not_break_a_frame():

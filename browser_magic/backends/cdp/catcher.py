@@ -13,10 +13,10 @@ import re
 import threading
 import time
 from collections.abc import Callable
-from concurrent.futures import Future
 
 from ... import page
 from ...errors import BrowserMagicError
+from ...interrupts import Future
 from ...waiting import Deadline
 from .connection import Params, ProtocolError, Session
 from .transfers import failure_of
@@ -24,8 +24,8 @@ from .transfers import failure_of
 #: An older browser ignores `hidden`, and would show a tab.
 _FIRST_VERSION = 138
 _OPENING_SECONDS = 10.0
-#: Chrome gives a page half a second to unload, and a bridge's end has to be known within one.
-_HEARING_SECONDS = 0.8
+#: A page that has said that it is leaving is waited for. Another may be hung, and a bridge's end is due in 1 s.
+_PATIENT_SECONDS, _HASTY_SECONDS = 5.0, 0.7
 
 
 class Catcher:
@@ -53,22 +53,24 @@ class Catcher:
     def is_open(self) -> bool:
         return not self._session.reason
 
-    def collect(self, key: str, position: int, hear: Callable[[str], None]) -> Future[None]:
+    def collect(self, key: str, position: int, hear: Callable[[str], None], patiently: bool) -> Future[None]:
         """Give `hear` the texts of document `key` from number `position` on. Done when no more will come."""
         done: Future[None] = Future()
-        timer = threading.Timer(_HEARING_SECONDS, self._call, ["function(key){this.giveUp(key)}", key])
+        seconds = _PATIENT_SECONDS if patiently else _HASTY_SECONDS
+        timer = threading.Timer(seconds, self._call, ["function(key){this.giveUp(key)}", key])
         timer.daemon = True
         timer.start()
 
         def take(position: int) -> None:
-            def on_reply(reply: Future[Params]) -> None:
+            def on_reply(_: object) -> None:
                 timer.cancel()
                 texts, more = ([], False) if failure_of(reply) else reply.result()["result"]["value"]
                 for text in texts:
                     hear(text)
                 take(position + len(texts)) if more else done.set_result(None)
 
-            self._call("function(a,b){return this.take(a,b)}", key, position).add_done_callback(on_reply)
+            reply = self._call("function(a,b){return this.take(a,b)}", key, position)
+            reply.add_done_callback(on_reply)
 
         take(position)
         return done

@@ -7,11 +7,11 @@ import itertools
 import logging
 import threading
 from collections.abc import Callable, Iterable
-from concurrent.futures import Future
-from typing import Any
+from typing import Any, Protocol
 
 from ... import fastjson, forks
 from ...errors import BrowserMagicError, Closed, Reason
+from ...interrupts import Future, Lock
 from ...waiting import Deadline, Signal, result_of
 from ..transport import Transport
 
@@ -32,6 +32,14 @@ class ProtocolError(BrowserMagicError):
         super().__init__(f"The browser refused {method}: {self.message}")
 
 
+class Reply(Protocol):
+    """What a command needs of a `Future`."""
+
+    def set_result(self, result: Params, /) -> None: ...
+
+    def set_exception(self, error: BaseException, /) -> None: ...
+
+
 class Session:
     """Commands to one target, and its events. Listeners and future callbacks run on the reader thread."""
 
@@ -45,7 +53,13 @@ class Session:
 
     def send(self, method: str, /, **params: Any) -> Future[Params]:
         """Never raises: the future fails with `ProtocolError` or `Closed`."""
-        return self.connection._request(self, method, params)
+        reply: Future[Params] = Future()
+        self.post(method, params, reply)
+        return reply
+
+    def post(self, method: str, params: Params, reply: Reply) -> None:
+        """`send`, for a reply that has to be heard in order with the events around it."""
+        self.connection._request(self, method, params, reply)
 
     def call(self, method: str, deadline: Deadline, /, **params: Any) -> Params:
         return result_of(self.send(method, **params), deadline, f"the browser to answer {method}")
@@ -138,10 +152,10 @@ class Connection:
         self.root = Session(self, "")
         self._transport = transport
         self._sessions = {"": self.root}
-        self._pending: dict[int, tuple[Session, str, Future[Params]]] = {}
+        self._pending: dict[int, tuple[Session, str, Reply]] = {}
         self._numbers = itertools.count(1)
-        self._lock = threading.Lock()
-        self._writing = threading.Lock()
+        self._lock = Lock()
+        self._writing = Lock()
         self._is_inherited = False
         self._reader = threading.Thread(target=self._read, name="browser_magic-reader", daemon=True)
         self._reader.start()
@@ -160,14 +174,13 @@ class Connection:
             session._end(self.root.reason)
         return session
 
-    def _request(self, session: Session, method: str, params: Params) -> Future[Params]:
-        future: Future[Params] = Future()
+    def _request(self, session: Session, method: str, params: Params, reply: Reply) -> None:
         number = next(self._numbers)
         command = {"id": number, "method": method, "params": params}
         if session.id:
             command["sessionId"] = session.id
         message = fastjson.dumps(command)
-        self._pending[number] = session, method, future
+        self._pending[number] = session, method, reply
         if session.reason:
             session.fail_pending(session.reason)
         elif len(message) > _LONG_WRITE and threading.current_thread() is threading.main_thread():
@@ -178,7 +191,6 @@ class Connection:
             writer.join()
         else:
             self._write(message)
-        return future
 
     def _write(self, message: bytes) -> None:
         # A failed write needs no more: the reader is about to see the end, and fails every call.
@@ -196,13 +208,13 @@ class Connection:
 
     def _dispatch(self, message: Params) -> None:
         if entry := self._pending.pop(message.get("id", 0), None):
-            session, method, future = entry
+            session, method, reply = entry
             if "error" not in message:
-                future.set_result(message.get("result", {}))
+                reply.set_result(message.get("result", {}))
             elif message["error"].get("code") == -32001:  # The session is unknown, so its target has gone.
-                future.set_exception(Closed(session.reason or "tab closed"))
+                reply.set_exception(Closed(session.reason or "tab closed"))
             else:
-                future.set_exception(ProtocolError(method, message["error"]))
+                reply.set_exception(ProtocolError(method, message["error"]))
         elif listener := self._sessions.get(message.get("sessionId", "")):
             event, params = message.get("method", ""), message.get("params", {})
             listener._emit(event, params)
@@ -220,6 +232,6 @@ class Connection:
 
     def disown(self) -> None:
         self._is_inherited = True
-        self._lock, self._writing, self._pending = threading.Lock(), threading.Lock(), {}
+        self._lock, self._writing, self._pending = Lock(), Lock(), {}
         for session in self._sessions.values():
             session.reason = "browser disconnected"

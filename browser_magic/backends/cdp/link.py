@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import contextlib
+import logging
 import os
 import threading
 from collections import deque
 from collections.abc import Callable
-from concurrent.futures import Future
 from typing import TYPE_CHECKING, Any
 
 import pybase64
@@ -15,6 +15,7 @@ import pybase64
 from ... import page
 from ...errors import BrowserMagicError, Closed, Reason, ScriptError
 from ...fastjson import well_formed
+from ...interrupts import Future, Lock
 from ...waiting import Deadline, result_of
 from ..base import Link, Packet, Receiver, Undelivered
 from .catcher import Catcher
@@ -25,7 +26,7 @@ if TYPE_CHECKING:
     from .documents import Document
 
 _ATTACH = "return attachOverCdp(a,b)\n//# sourceURL=browser-magic-runtime\n"
-_RECEIVE = "function(packet){this.receive(packet)}"
+_RECEIVE = "function(packet){return this.deliver(packet)}"
 _NO_SUCH_DOCUMENT = ("Cannot find context", "Could not find object", "Invalid remote object id")
 #: A Blob that cannot be read is usually the first sign of a navigation, which then gives the better reason.
 _LOSS_VERDICT_SECONDS = 0.5
@@ -38,6 +39,27 @@ def script_error(details: Params) -> ScriptError:
     description = well_formed(details.get("exception", {}).get("description", details["text"]))
     name, _, message = description.split("\n    at ")[0].partition(": ")
     return ScriptError(name, message, line=details["lineNumber"] + 1)
+
+
+class _Call:
+    """Takes the reply to a call into the page, which may carry a text of the page's."""
+
+    def __init__(self, link: CdpLink, outcome: Future[None] | None) -> None:
+        self.outcome: Future[None] = outcome or Future()
+        self._link = link
+
+    def set_result(self, result: Params) -> None:
+        if details := result.get("exceptionDetails"):
+            return self.outcome.set_exception(script_error(details))
+        try:
+            if (reply := result.get("result", {}).get("value")) and reply["said"]:
+                self._link._on_said(reply["said"])
+        except Exception:  # As with a listener, this must not end the reader.
+            logging.getLogger("browser_magic").exception("A packet could not be handled.")
+        return self.outcome.set_result(None)
+
+    def set_exception(self, error: BaseException) -> None:
+        self.outcome.set_exception(self._link._explain(error) if isinstance(error, ProtocolError) else error)
 
 
 class CdpLink(Link):
@@ -58,9 +80,9 @@ class CdpLink(Link):
         self._outgoing: deque[tuple[Packet, int, Future[None]]] = deque()
         self._upload: Upload | None = None
         self._installed: Future[None] = Future()
-        self._lock = threading.RLock()
+        self._lock = Lock()
         self._heard = self._unacknowledged = 0
-        self._has_departed = self._is_released = False
+        self._is_leaving = self._has_departed = self._is_released = False
         self._get_catcher = get_catcher
         self._catcher: Catcher | None = None
         self._catcher_sought: Future[None] | None = None
@@ -108,16 +130,17 @@ class CdpLink(Link):
     def send(self, packet: Packet, run: int = 0) -> Future[None]:
         with self._lock:
             if isinstance(packet, str) and not self._outgoing:
-                return self._outcome(self._call_page(_RECEIVE, packet))
+                return self._hand_over(_RECEIVE, packet)
             sent: Future[None] = Future()
             self._outgoing.append((packet, run, sent))
             self._send_queued()
             return sent
 
     def define(self, source: str, strict: bool, packet: str) -> Future[None]:
-        value = f'function(){{"use strict";return {source}}}()' if strict else source
-        function = f"function(){{this.receive(arguments[0],function(){{with(arguments[0])return {value}}})}}"
-        return self._outcome(self._call_page(function, packet))
+        # V8 compiles a function in parentheses at once, where it would otherwise parse it again when called.
+        value = f'(function(){{"use strict";return({source})}})()' if strict else f"({source})"
+        factory = f"(function(){{with(arguments[0])return {value}}})"
+        return self._hand_over(f"function(){{return this.deliver(arguments[0],{factory})}}", packet)
 
     def check_syntax(self, body: str) -> Future[None]:
         reply = self._session.send(
@@ -183,14 +206,11 @@ class CdpLink(Link):
 
     def close(self) -> None:
         self._reason, self._is_released = self._reason or "stopped", True
-        self._stop_listening()
+        for unsubscribe in self._unsubscribe:
+            unsubscribe()
         self._document.remove_ending(self._end)
         self._session.send("Runtime.removeBinding", name=self._binding)
         self._session.send("Runtime.releaseObject", objectId=self._handle)
-
-    def _stop_listening(self) -> None:
-        for unsubscribe in self._unsubscribe:
-            unsubscribe()
 
     def _call_page(self, function: str, *arguments: Any) -> Future[Params]:
         return self._session.call_on(self._handle, function, arguments)
@@ -207,19 +227,25 @@ class CdpLink(Link):
             self._call_page("function(name){this.repeatOn(name)}", self._catcher and self._catcher.channel)
             sought.set_result(None)
 
+    def _hand_over(self, function: str, packet: str, outcome: Future[None] | None = None) -> Future[None]:
+        call = _Call(self, outcome)
+        params = {
+            "functionDeclaration": function,
+            "objectId": self._handle,
+            "arguments": [{"value": packet}],
+            "returnByValue": True,
+        }
+        self._session.post("Runtime.callFunctionOn", params, call)
+        return call.outcome
+
     def _outcome(self, reply: Future[Params], outcome: Future[None] | None = None) -> Future[None]:
-        settled: Future[None] = outcome or Future()
-
-        def settle(_: object) -> None:
-            error = reply.exception()
-            if isinstance(error, ProtocolError):
-                error = self._explain(error)
-            elif not error and (details := reply.result().get("exceptionDetails")):
-                error = script_error(details)
-            settled.set_exception(error) if error else settled.set_result(None)
-
-        reply.add_done_callback(settle)
-        return settled
+        call = _Call(self, outcome)
+        reply.add_done_callback(
+            lambda _: (
+                call.set_exception(error) if (error := reply.exception()) else call.set_result(reply.result())
+            )
+        )
+        return call.outcome
 
     def _explain(self, error: ProtocolError) -> Exception:
         if error.message.startswith(_NO_SUCH_DOCUMENT) or "uniqueContextId not found" in error.message:
@@ -235,7 +261,7 @@ class CdpLink(Link):
             packet, _, sent = self._outgoing[0]
             if isinstance(packet, str):
                 self._outgoing.popleft()
-                self._outcome(self._call_page(_RECEIVE, packet), sent)
+                self._hand_over(_RECEIVE, packet, sent)
             else:
                 self._upload = Upload(self._call_page, packet, self._lock, self._on_uploaded)
                 self._upload.send_more()
@@ -260,8 +286,12 @@ class CdpLink(Link):
 
     def _on_binding(self, event: Params) -> None:
         if event["name"] == self._binding:
-            self._hear(event["payload"])
-            self._unacknowledged += len(event["payload"]) + _TEXT_OVERHEAD
+            self._on_said(event["payload"])
+
+    def _on_said(self, said: str) -> None:
+        if not self._reason:
+            self._hear(said)
+            self._unacknowledged += len(said) + _TEXT_OVERHEAD
             if self._unacknowledged > _ACKNOWLEDGE_EVERY:
                 self._unacknowledged = 0
                 self._call_page("function(count){this.heard(count)}", self._heard)
@@ -269,7 +299,8 @@ class CdpLink(Link):
     def _hear(self, said: str) -> None:
         self._heard += 1
         kind, text = said[0], said[1:]
-        self._has_departed = kind == "z"
+        self._is_leaving |= kind == "l"
+        self._has_departed |= kind == "z"
         if kind == "t" and not self._incoming:
             return self._receiver.on_packet(text)
         with self._lock:
@@ -320,8 +351,7 @@ class CdpLink(Link):
             self._reason = reason
         if not (self._catcher and reason in ("navigated", "tab closed")):
             return self._finish(reason)
-        self._stop_listening()
-        last_words = self._catcher.collect(self._binding, self._heard, self._hear)
+        last_words = self._catcher.collect(self._binding, self._heard, self._hear, self._is_leaving)
         if self._has_departed:
             return self._finish(reason)
         return last_words.add_done_callback(lambda _: self._finish(reason))

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import contextlib
-import threading
 from abc import abstractmethod
 from concurrent.futures import Future
 from functools import partial
 
 from ...errors import BrowserMagicError, Closed, ConnectError, TabError, Timeout
 from ...fastjson import well_formed
+from ...interrupts import Lock
 from ...urls import public_url
 from ...waiting import Deadline
 from ..base import Description, Link, Receiver, Target
@@ -119,7 +119,7 @@ class CdpTab(_CdpTarget):
         self.browser = browser
         self.last_seen = Description("", "about:blank")
         self._documents: Documents | None = None
-        self._attaching = threading.Lock()
+        self._attaching = Lock()
 
     def update(self, info: Params) -> None:
         self.last_seen = Description(well_formed(info["title"]), info["url"])

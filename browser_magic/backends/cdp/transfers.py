@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable
-from concurrent.futures import Future
-from threading import RLock
 from typing import Any
 
 import pybase64
 
+from ...interrupts import Future, Lock
 from .connection import Params, Session
 
 #: Calls a function on the page's end of the link.
@@ -36,7 +35,7 @@ class Upload:
         self,
         call_page: CallPage,
         data: bytes | bytearray,
-        lock: RLock,
+        lock: Lock,
         done: Callable[[Future[Params]], None],
     ) -> None:
         self.size = len(data)

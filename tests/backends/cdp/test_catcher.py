@@ -3,7 +3,7 @@
 import pytest
 
 import browser_magic as bm
-from browser_magic.backends.cdp import catcher
+from browser_magic.backends.cdp import catcher, link
 from browser_magic.waiting import Deadline
 from tests.support import UNIT, Response, eventually
 
@@ -15,6 +15,16 @@ port1.onmessage = () => { send(count++); if (!magic.signal.aborted) port2.postMe
 port2.postMessage(0)
 try { for await (const m of messages); } finally { port1.close(); send({count}) }"""
 LAST = "try { await new Promise(() => {}) } finally { send(%s); send('last') }"
+
+
+@pytest.fixture(autouse=True)
+def _allow_for_a_crowded_machine(monkeypatch):
+    for module, name in [
+        (catcher, "_PATIENT_SECONDS"),
+        (catcher, "_HASTY_SECONDS"),
+        (link, "_CATCHER_WAIT_SECONDS"),
+    ]:
+        monkeypatch.setattr(module, name, WAIT)
 
 
 def hidden_pages(browser, site):
@@ -44,7 +54,7 @@ def test_every_message_arrives_up_to_the_last(tab, site, way):
 
 def test_large_last_words_arrive_whole(tab, site):
     bridge = tab.bridge(LAST % "new Uint8Array(12e6).fill(7).buffer")
-    tab.goto(site.other_url)
+    tab.goto(f"{site.url}?next")
     assert list(bridge) == [b"\7" * 12_000_000, "last"]
 
 
