@@ -85,6 +85,11 @@ class Runtime:
         self.link.close()
         self.on_end("stopped")
 
+    def wait_for_last_packets(self, deadline: Deadline) -> None:
+        """If the document has gone, block until its runs know."""
+        if self.link.is_over:
+            self._ended.wait(deadline.left)
+
     def disown(self) -> None:
         self.reason = "browser disconnected"
 
@@ -114,10 +119,10 @@ class Runtime:
         with self._lock:
             self.reason = self.reason or reason
             runs, self.runs = self.runs, {}
-        self._ended.set()
         self.functions.clear()
         for number, run in runs.items():
             run.on_end(reason, number in lost or number in self._cut_off)
+        self._ended.set()
 
     def _on_orphaned(self, begun: Collection[float]) -> None:
         """The page took our silence for death. The runs that it had not `begun` may go to a new runtime."""

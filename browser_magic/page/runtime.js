@@ -4,6 +4,7 @@ import { cancelTimer, classOf, inNextTask, pageClock, parseJson, startTimer } fr
 import { Callables } from "./callables.js";
 import { completerFor } from "./complete.js";
 import { decodeValue } from "./decode.js";
+import { followDeparture } from "./departure.js";
 import { readHtmlTable } from "./html-table.js";
 import { Outbox } from "./outbox.js";
 import { inMegabytes, Refusal, unpackParts } from "./payload.js";
@@ -46,8 +47,6 @@ import { tools } from "./tools.js";
 const SILENCE_MS = 6000;
 const RECHECK_MS = 2000;
 const ORPHAN_GRACE_MS = 1000;
-/** A navigation can be called off, and nothing tells the page so. */
-const LEAVING_MS = 3000;
 const ORPHANED = `Python was silent for ${SILENCE_MS / 1000} s, and a sandboxed page cannot tell a busy one from a dead one.`;
 
 /** @param {Carrier} carrier */
@@ -81,8 +80,7 @@ export class Runtime {
   #listening = new AbortController();
   /** @type {number | undefined} */
   #watchdog;
-  /** @type {number | undefined} */
-  #leavingTimer;
+  #departLast;
   #disposed = false;
   #carrier;
 
@@ -92,10 +90,7 @@ export class Runtime {
     /** @type {Outbox} */
     this.outbox = new Outbox(carrier);
     const { signal } = this.#listening;
-    addEventListener("pagehide", (event) => event.isTrusted && this.#unload(), { signal });
-    addEventListener("beforeunload", () => this.#departLast(), { signal });
-    addEventListener("beforeunload", () => this.#leave(), { signal });
-    this.#departLast();
+    this.#departLast = followDeparture(this, carrier, signal);
     addEventListener("error", (event) => this.#onErrorEvent(event, event.error), { signal });
     addEventListener("unhandledrejection", (event) => this.#onErrorEvent(event, event.reason), { signal });
     this.#watch(SILENCE_MS);
@@ -354,43 +349,4 @@ export class Runtime {
       this.dispose(true);
     }, ms);
   }
-
-  #leave() {
-    this.outbox.leaving = true;
-    this.outbox.flush();
-    this.#carrier.hurry?.();
-    cancelTimer(this.#leavingTimer);
-    this.#leavingTimer = startTimer(() => {
-      this.outbox.leaving = false;
-      for (const run of this.runs.values()) if (run instanceof Bridge) run.wake();
-    }, LEAVING_MS);
-  }
-
-  /** A `finally` that this sets off runs before the next listener, and may still send. */
-  #unload() {
-    this.#leave();
-    for (const run of this.runs.values()) {
-      if (run instanceof Bridge) run.unload();
-      else run.stop();
-    }
-  }
-
-  /** Go behind the listeners that scripts have added, which may send. */
-  #departLast() {
-    removeEventListener("pagehide", this.#depart);
-    addEventListener("pagehide", this.#depart, { signal: this.#listening.signal });
-  }
-
-  /**
-   * Nothing of ours may wake up if the page comes back from the back/forward cache.
-   * @param {Event} event
-   */
-  #depart = (event) => {
-    if (!event.isTrusted) return;
-    for (const run of this.runs.values()) if (run instanceof Bridge) run.discard();
-    this.#leave();
-    this.outbox.sayFarewell();
-    this.#carrier.depart?.();
-    this.dispose();
-  };
 }

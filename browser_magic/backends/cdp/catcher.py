@@ -24,7 +24,7 @@ from .transfers import failure_of
 #: An older browser ignores `hidden`, and would show a tab.
 _FIRST_VERSION = 138
 _OPENING_SECONDS = 10.0
-#: A page that has said that it is leaving is waited for. Another may be hung, and a bridge's end is due in 1 s.
+#: A page that said it was leaving is waited for. Another may be hung, and a bridge's end is due in 1 s.
 _PATIENT_SECONDS, _HASTY_SECONDS = 5.0, 0.7
 
 

@@ -10,17 +10,16 @@ from collections import deque
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-import pybase64
-
 from ... import page
 from ...errors import BrowserMagicError, Closed, Reason, ScriptError
 from ...fastjson import well_formed
 from ...interrupts import Future, Lock
 from ...waiting import Deadline, result_of
 from ..base import Link, Packet, Receiver, Undelivered
+from .arrivals import Arrivals
 from .catcher import Catcher
 from .connection import Params, ProtocolError
-from .transfers import Download, Upload
+from .transfers import Upload
 
 if TYPE_CHECKING:
     from .documents import Document
@@ -28,10 +27,6 @@ if TYPE_CHECKING:
 _ATTACH = "return attachOverCdp(a,b)\n//# sourceURL=browser-magic-runtime\n"
 _RECEIVE = "function(packet){return this.deliver(packet)}"
 _NO_SUCH_DOCUMENT = ("Cannot find context", "Could not find object", "Invalid remote object id")
-#: A Blob that cannot be read is usually the first sign of a navigation, which then gives the better reason.
-_LOSS_VERDICT_SECONDS = 0.5
-#: The page keeps what it has said until it is told that we have it. Each text counts a little for itself.
-_ACKNOWLEDGE_EVERY, _TEXT_OVERHEAD = 1 << 18, 64
 _CATCHER_WAIT_SECONDS = 3.0
 
 
@@ -53,7 +48,7 @@ class _Call:
             return self.outcome.set_exception(script_error(details))
         try:
             if (reply := result.get("result", {}).get("value")) and reply["said"]:
-                self._link._on_said(reply["said"])
+                self._link._arrivals.hear(reply["said"])
         except Exception:  # As with a listener, this must not end the reader.
             logging.getLogger("browser_magic").exception("A packet could not be handled.")
         return self.outcome.set_result(None)
@@ -71,18 +66,16 @@ class CdpLink(Link):
     ) -> None:
         self._document = document
         self._session = document.session
-        self._receiver = receiver
         self._reason: Reason | None = None
         self._handle = ""
         # A name of its own, or two kernels on one page would get each other's packets.
         self._binding = f"_{os.urandom(8).hex()}"
-        self._incoming: deque[Packet | Download] = deque()
+        self._arrivals = Arrivals(self._session, self._call_page, receiver)
         self._outgoing: deque[tuple[Packet, int, Future[None]]] = deque()
         self._upload: Upload | None = None
         self._installed: Future[None] = Future()
         self._lock = Lock()
-        self._heard = self._unacknowledged = 0
-        self._is_leaving = self._has_departed = self._is_released = False
+        self._is_released = False
         self._get_catcher = get_catcher
         self._catcher: Catcher | None = None
         self._catcher_sought: Future[None] | None = None
@@ -123,9 +116,8 @@ class CdpLink(Link):
 
     @property
     def transfer(self) -> tuple[int, int] | None:  # type: ignore[override]
-        with self._lock:
-            moving = self._upload or (self._incoming[0] if self._incoming else None)
-        return (moving.moved, moving.size) if isinstance(moving, Upload | Download) else None
+        moving = self._upload or self._arrivals.download
+        return (moving.moved, moving.size) if moving else None
 
     def send(self, packet: Packet, run: int = 0) -> Future[None]:
         with self._lock:
@@ -159,11 +151,7 @@ class CdpLink(Link):
                 self._upload = None
             self._outgoing = deque(entry for entry in self._outgoing if entry[1] != run)
             self._send_queued()
-            for entry in self._incoming:
-                if isinstance(entry, Download) and entry.run == run:
-                    entry.abandoned = True
-        # From the reader, which alone may talk to the receiver.
-        self._session.connection.root.send("Browser.getVersion").add_done_callback(lambda _: self._deliver())
+        self._arrivals.abandon(run)
 
     def complete(self, path: list[str], typed: str, deadline: Deadline) -> list[list[str]]:
         # The page's top-level `const` and `let` are no properties of `window`: only their names reach them.
@@ -205,7 +193,8 @@ class CdpLink(Link):
         return "" if self._reason else self._document.spin_guard.free(is_ours, inside_call)
 
     def close(self) -> None:
-        self._reason, self._is_released = self._reason or "stopped", True
+        self._reason = self._reason or "stopped"
+        self._is_released = self._arrivals.is_stopped = True
         for unsubscribe in self._unsubscribe:
             unsubscribe()
         self._document.remove_ending(self._end)
@@ -286,95 +275,26 @@ class CdpLink(Link):
 
     def _on_binding(self, event: Params) -> None:
         if event["name"] == self._binding:
-            self._on_said(event["payload"])
-
-    def _on_said(self, said: str) -> None:
-        if not self._reason:
-            self._hear(said)
-            self._unacknowledged += len(said) + _TEXT_OVERHEAD
-            if self._unacknowledged > _ACKNOWLEDGE_EVERY:
-                self._unacknowledged = 0
-                self._call_page("function(count){this.heard(count)}", self._heard)
-
-    def _hear(self, said: str) -> None:
-        self._heard += 1
-        kind, text = said[0], said[1:]
-        self._is_leaving |= kind == "l"
-        self._has_departed |= kind == "z"
-        if kind == "t" and not self._incoming:
-            return self._receiver.on_packet(text)
-        with self._lock:
-            if kind in "tb":
-                self._incoming.append(text if kind == "t" else pybase64.b64decode_as_bytearray(text))
-            elif kind == "o":
-                offer, run, size = map(int, text.split())
-                self._incoming.append(Download(offer, run, size, self._deliver))
-            waiting = list(self._incoming) if kind == "r" else []
-        for entry in waiting:
-            if isinstance(entry, Download) and text.startswith(f"{entry.offer} "):
-                entry.rescue(text.partition(" ")[2])
-        return self._deliver()
-
-    def _deliver(self) -> None:
-        """Hand on the packets that are ready, up to the first that is still on its way."""
-        while self._incoming and not self._reason:
-            entry = self._incoming[0]
-            if isinstance(entry, Download):
-                if not entry.started:
-                    entry.start(self._session, self._call_page)
-                if entry.failed and not entry.abandoned:
-                    return self._give_up_soon(entry)
-                if not entry.is_over:
-                    return None
-                entry.release()
-            with self._lock:
-                self._incoming.popleft()
-            if not isinstance(entry, Download):
-                self._receiver.on_packet(entry)
-            elif entry.whole:
-                self._receiver.on_packet(entry.data)
-            elif entry.failed:
-                self._receiver.on_loss(entry.run)
-        return None
-
-    def _give_up_soon(self, download: Download) -> None:
-        if not download.doomed:
-            download.doomed = True
-            timer = threading.Timer(_LOSS_VERDICT_SECONDS, self.abandon, [download.run])
-            timer.daemon = True
-            timer.start()
+            self._arrivals.hear(event["payload"])
 
     def _end(self, reason: Reason) -> None:
+        arrivals = self._arrivals
         with self._lock:
             if self._reason:
                 return None
-            self._reason = reason
-        if not (self._catcher and reason in ("navigated", "tab closed")):
-            return self._finish(reason)
-        last_words = self._catcher.collect(self._binding, self._heard, self._hear, self._is_leaving)
-        if self._has_departed:
-            return self._finish(reason)
-        return last_words.add_done_callback(lambda _: self._finish(reason))
+            self._reason, arrivals.is_stopped = reason, True
+        if self._catcher and reason in ("navigated", "tab closed"):
+            rest = self._catcher.collect(self._binding, arrivals.count, arrivals.add, arrivals.is_leaving)
+            if not arrivals.has_left:
+                return rest.add_done_callback(lambda _: self._finish(reason))
+        return self._finish(reason)
 
     def _finish(self, reason: Reason) -> None:
-        """What came after a packet that was cut off still counts for the other runs."""
         with self._lock:
-            incoming, self._incoming = self._incoming, deque()
             unsent, self._outgoing, upload, self._upload = self._outgoing, deque(), self._upload, None
         self.close()
         if upload:
             upload.cancel()
-        lost = set()
-        for entry in incoming:
-            if not isinstance(entry, Download):
-                self._receiver.on_packet(entry)
-                continue
-            entry.abandoned = True
-            entry.release()
-            if entry.whole:
-                self._receiver.on_packet(entry.data)
-            else:
-                lost.add(entry.run)
-        self._receiver.on_end(reason, lost)
+        self._arrivals.finish(reason)
         for _, _, sent in unsent:
             sent.set_exception(Closed(reason))
