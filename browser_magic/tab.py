@@ -56,7 +56,10 @@ class Tab(Frame):
         """
         target = self.over_cdp("goto", "Set location.href in a script, and connect the new page.")
         deadline = Deadline((_SIGN_IN_SECONDS if wait else _LOAD_SECONDS) if timeout is None else timeout)
+        runtime = self._runtime
         target.navigate(_with_scheme(url), deadline)
+        if runtime:
+            runtime.wait_for_last_packets(deadline)
         if wait:
             self._wait_for(wait, deadline)
         else:

@@ -1,4 +1,5 @@
 // The hidden page that hears a document's last words. See backends/cdp/catcher.py.
+import { NativePromise } from "./builtins.js";
 
 /**
  * What a document has said that Python had not acknowledged, of which `texts[0]` is number `first`.
@@ -17,7 +18,7 @@ export function openCatcher(channelName) {
   function slotOf(key) {
     /** @type {any} */
     const slot = slots.get(key) ?? {};
-    slot.heard ??= new Promise((resolve) => (slot.hear = resolve));
+    slot.heard ??= new NativePromise((resolve) => (slot.hear = resolve));
     slots.set(key, slot);
     return slot;
   }

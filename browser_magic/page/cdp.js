@@ -80,8 +80,6 @@ export function attachOverCdp(bindingName, probeName) {
       voice.say(`o${offers} ${run} ${size}`);
     },
     hurry() {
-      // A frame from another site has channels of its own, so it may never be heard.
-      if (window === top) voice.say("l");
       for (const [offer, { blob, parts }] of offered) {
         const bytes =
           blob.size <= RESCUE_BYTES && parts.length ? joinParts(parts.splice(0), blob.size) : undefined;
@@ -90,6 +88,7 @@ export function attachOverCdp(bindingName, probeName) {
         }
       }
     },
+    warn: () => voice.warn(),
     depart: () => voice.depart(),
     alive: () => sessionIsAlive(probeName),
     release: () => offered.clear(),

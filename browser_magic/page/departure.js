@@ -52,14 +52,20 @@ export function followDeparture(runtime, carrier, signal) {
     runtime.dispose();
   }
 
+  /** @param {Event} event */
+  function begin({ isTrusted }) {
+    hurry();
+    departLast();
+    if (isTrusted) carrier.warn?.();
+  }
+
   function departLast() {
     removeEventListener("pagehide", depart);
     addEventListener("pagehide", depart, { signal });
   }
 
   addEventListener("pagehide", unload, { signal });
-  addEventListener("beforeunload", hurry, { signal });
-  addEventListener("beforeunload", departLast, { signal });
+  addEventListener("beforeunload", begin, { signal });
   departLast();
   return departLast;
 }

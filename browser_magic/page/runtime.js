@@ -23,6 +23,7 @@ import { tools } from "./tools.js";
  *   concatenation of parts. With `mayWait`, the end of this task is soon enough.
  * @property {() => boolean} alive Whether Python is still connected, asked when its heartbeats stop.
  * @property {() => void} [hurry] The page is unloading: send at once whatever waits to be collected.
+ * @property {() => void} [warn] A navigation is beginning, and what waited has been emitted.
  * @property {() => void} [depart] The page has unloaded, and nothing more will be emitted.
  * @property {boolean} [lossless] It drops nothing, however much waits unread.
  * @property {() => void} [release] The runtime has ended.

@@ -74,6 +74,13 @@ export class Voice {
     this.#channelName = channelName;
   }
 
+  /** Chrome waits for `beforeunload` to end before it moves the session, so all that has been said will arrive. */
+  warn() {
+    // A frame from another site has channels of its own, so it is not worth waiting long for.
+    if (window === top) this.say("l");
+    this.#recent = [];
+  }
+
   depart() {
     this.say("z");
     if (!this.#channelName) return;

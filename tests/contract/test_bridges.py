@@ -200,3 +200,14 @@ def test_a_message_that_is_refused_closes_the_bridge_even_if_caught(page):
     with pytest.raises(bm.TransferError, match="50,000,000 items"):
         bridge.wait(timeout=PATIENCE)
     assert (bridge.messages, bridge.reason) == ([1], "limit reached")
+
+
+def test_the_last_words_of_a_page_arrive_or_the_bridge_says_that_they_may_not_have(page, backend):
+    bridge = page.bridge("try { for await (const m of messages) location.reload() } finally { send('last') }")
+    bridge.send("leave")
+    messages, notes = list(bridge), [note.text for _, _, note in bridge.notes.tail(9)]
+    if backend == "dial-in-firefox":  # It closes a page's sockets as soon as a navigation begins.
+        assert (messages, ["may be missing" in note for note in notes]) == ([], [True])
+    else:
+        assert (messages, notes) == (["last"], [])
+    assert bridge.reason == "navigated"

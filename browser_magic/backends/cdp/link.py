@@ -285,7 +285,8 @@ class CdpLink(Link):
             self._reason, arrivals.is_stopped = reason, True
         if self._catcher and reason in ("navigated", "tab closed"):
             rest = self._catcher.collect(self._binding, arrivals.count, arrivals.add, arrivals.is_leaving)
-            if not arrivals.has_left:
+            # A closing tab keeps its session to the end, so there `collect` only clears up.
+            if reason == "navigated" and not arrivals.has_left:
                 return rest.add_done_callback(lambda _: self._finish(reason))
         return self._finish(reason)
 

@@ -95,6 +95,7 @@ def test_tabs_share_a_page_that_nobody_sees_and_that_ends_with_the_connection(br
 def test_one_that_is_no_longer_needed_makes_way(browser, tab, site):
     first = tab.bridge(LAST % "1")
     tab.goto(site.other_url)
+    assert first.closed
     assert list(first) == [1, "last"]
     tab.bridge(LAST % "1")
     eventually(lambda: not hidden_pages(browser, site))
