@@ -45,7 +45,10 @@ class Bus:
         self._lock = threading.Lock()
         self._follower = Follower(name, since, self._inbox.deliver, self._inbox.mark_gap)
         self._poster = Poster(self._follower.position)
-        self._release = weakref.finalize(self, _close_all, self._follower.close, self._poster.close)
+        lines = contextlib.ExitStack()
+        lines.callback(self._poster.close)
+        lines.callback(self._follower.close)
+        self._release = weakref.finalize(self, lines.close)
 
     @property
     def closed(self) -> bool:
@@ -222,7 +225,7 @@ class Bus:
                 import asyncio
 
                 asyncio.run(result)
-        except Exception as error:
+        except BaseException as error:  # `sys.exit()` would end this thread, and every handler with it.
             traceback.print_exc()
             with contextlib.suppress(BrowserMagicError):
                 self.decline(message, f"{type(error).__name__}: {error}")
@@ -230,8 +233,3 @@ class Bus:
 
 def _new_id() -> str:
     return os.urandom(8).hex()
-
-
-def _close_all(*closers: Callable[[], None]) -> None:
-    for close in closers:
-        close()

@@ -1,4 +1,5 @@
 import gc
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
@@ -120,6 +121,11 @@ def test_a_handler_that_fails_tells_the_asker_and_goes_on(client, capsys):
     bob.on("*", lambda message: bob.reply(message, 6 // message.payload))
     with pytest.raises(Unanswered, match="bob could not answer: ZeroDivisionError"):
         ann.ask("bob", "divide", 0)
+    eve = client("eve")
+    eve.on("*", lambda _: sys.exit(3))
+    for _ in range(2):
+        with pytest.raises(Unanswered, match="SystemExit"):
+            ann.ask("eve", "quit")
     assert ann.ask("bob", "divide", 2) == 3
     assert "ZeroDivisionError" in capsys.readouterr().err
 
