@@ -36,6 +36,7 @@ _HANDOVER_SECONDS = 1.0
 _HANG_UP_SECONDS = 0.5
 _DESCRIBE_SECONDS = 0.2
 _LEAVING_SECONDS = 3.0
+_LAST_WORDS_SECONDS = 0.5
 #: Counted in ticks, not by the clock, so that a pause of the hub's own is not taken for a stall.
 _STALL_TICKS, _TICK_SECONDS = 8, 0.05
 _LINK_FRAME_BYTES = 4 * PIECE_BYTES
@@ -72,7 +73,8 @@ class _Page:
     socket: web.WebSocketResponse
     about: _About
     expose: list[str] | None
-    leaves_by: float = 0.0
+    #: Whether it went just after saying that it was about to leave.
+    is_leaving: bool = False
     #: The text of the frame that closed one of its sockets.
     last_words: str = ""
     fresh: asyncio.Event = field(default_factory=asyncio.Event)
@@ -148,17 +150,18 @@ class Pages:
         return name, _Page(socket, given, given.expose)
 
     async def _hold(self, name: str, page: _Page) -> None:
-        self._pages[name] = page
+        self._pages[name], leaves_by = page, 0.0
         try:
             self._announce()
             await page.socket.send_json({"type": "welcome"})
             while True:
                 page.about = await _receive(page.socket, _About)
                 if page.about.leaving:
-                    page.leaves_by = time.monotonic() + _LEAVING_SECONDS
+                    leaves_by = time.monotonic() + _LEAVING_SECONDS
                 page.fresh.set()
         except _Ended as ended:
             page.last_words = ended.words or page.last_words
+            page.is_leaving = time.monotonic() < leaves_by
         finally:
             del self._pages[name]
             page.gone.set()
@@ -310,7 +313,7 @@ async def _ending(line: _Line) -> tuple[Reason, bool]:
     if reason := _REASONS.get(line.socket.close_code):
         return reason, False
     with contextlib.suppress(TimeoutError):
-        await asyncio.wait_for(line.page.gone.wait(), _DESCRIBE_SECONDS)
+        await asyncio.wait_for(line.page.gone.wait(), _LAST_WORDS_SECONDS)
     if reason := _REASONS.get(line.page.socket.close_code):
         return reason, True
     if WSCloseCode.GOING_AWAY not in (line.socket.close_code, line.page.socket.close_code):
@@ -324,5 +327,5 @@ async def _ending(line: _Line) -> tuple[Reason, bool]:
 def _why_the_browser_closed(line: _Line) -> Reason:
     """Besides a crash: Firefox does so as a navigation begins, and Chromium on `window.close()`."""
     if line.is_chromium:
-        return "tab closed" if time.monotonic() < line.page.leaves_by else "tab crashed"
+        return "tab closed" if line.page.is_leaving else "tab crashed"
     return "tab crashed" if line.page.last_words == _FIREFOX_CRASH else "navigated"

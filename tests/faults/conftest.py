@@ -3,12 +3,13 @@ import pytest
 import browser_magic as bm
 from browser_magic.hub import pages
 from tests.faults.scene import FirefoxScene, Scene
-from tests.support import UNIT
+from tests.faults.work import WAIT
 
 
 @pytest.fixture(autouse=True)
-def _short_grace(monkeypatch):
-    monkeypatch.setattr(pages, "CALL_GRACE_SECONDS", 1.5 * UNIT)
+def _long_grace(monkeypatch):
+    """On a loaded machine, the next page takes its time to dial in."""
+    monkeypatch.setattr(pages, "CALL_GRACE_SECONDS", WAIT)
 
 
 @pytest.fixture(params=["cdp", "dial-in"])

@@ -8,12 +8,14 @@ import subprocess
 import sys
 import threading
 from pathlib import Path
+from unittest import mock
 
 import pytest
 
 import browser_magic as bm
 from browser_magic.backends.dialin.target import DialledIn
 from browser_magic.backends.hub_client import HubAddress
+from browser_magic.hub import pages
 from browser_magic.waiting import Deadline
 from tests.faults.work import WAIT, reach
 from tests.support import UNIT, Response, Site, eventually
@@ -40,7 +42,7 @@ class Scene(contextlib.ExitStack):
         name = f"scene-{next(_numbers)}"
         page = dialling_page(hub, name, full=True) if hub else BLANK_PAGE
         self.site.add("/", Response(page + _COUNTERS, headers=headers or {}))
-        self.site.add("/elsewhere", page + _COUNTERS)
+        self.site.add("/elsewhere", f"{page}{_COUNTERS}<script>navigator.sendBeacon('/arrived')</script>")
         self.site.add("/gate", lambda _: self._hold() or {})
         self.site.add("/waiting", lambda _: len(self._waiting))
         self.site.add("/items", self._items)
@@ -137,7 +139,8 @@ class FirefoxScene(Scene):
 
     def close_tab(self):
         if self.window.name in self._dialler.names():
-            self.leave("close()")
+            with mock.patch.object(pages, "CALL_GRACE_SECONDS", 0.1):  # It may have gone just now.
+                self.leave("close()")
 
 
 _CHILD = """

@@ -4,10 +4,12 @@ import contextlib
 import gc
 import time
 import weakref
+from unittest import mock
 
 import pytest
 
 import browser_magic as bm
+from browser_magic.hub import pages
 from browser_magic.waiting import Deadline
 from tests.faults.scene import FirefoxScene, Scene, with_firefox
 from tests.faults.work import ECHO, WAIT, Work, background
@@ -19,10 +21,13 @@ PROMPTLY = 3 * UNIT
 
 
 def end(scene, work, fault, reason, may_finish=("download",)):
-    """Every call raises `Closed` with `reason` in time, unless it `may_finish` and is right."""
+    """Every call raises `Closed` with `reason` in time, unless it `may_finish` and is right.
+
+    `fault` returns once it has happened.
+    """
     closing = background(lambda: sum(1 for _ in work.bridge))
-    began = time.monotonic()
     fault()
+    began = time.monotonic()
     scene.line.rate = None
     for name, call in work.calls.items():
         error = call.exception(WAIT)
@@ -37,7 +42,6 @@ def end(scene, work, fault, reason, may_finish=("download",)):
     if error := closing.exception(WAIT):
         assert work.tab.name
         assert f"may have been cut off: {reason}" in str(error)
-    print(f"{reason} after {closing.ended - began:.3f} s")
     assert closing.ended - began < PROMPTLY
     assert work.bridge.reason == reason
     assert work.calls["fetch"].exception().partial == [1]
@@ -48,12 +52,22 @@ def end(scene, work, fault, reason, may_finish=("download",)):
         assert eventually(lambda: work.watch.reason) == reason
 
 
+def check_refused(tab, over_cdp=None):
+    refusal = pytest.raises(bm.Closed, match="no longer dialled in" if tab.name else over_cdp)
+    with mock.patch.object(pages, "CALL_GRACE_SECONDS", 0.1), refusal:
+        tab.eval("1")
+
+
 @with_firefox
 def test_navigation_and_the_back_forward_cache(scene):
     work = Work(tab := scene.tab())
 
+    def navigate():
+        scene.leave("location.href = '/elsewhere'")
+        eventually(lambda: scene.site.seen("/arrived"))
+
     # An upload goes to the next page, since its cell had not begun, and a download is handed over on leaving.
-    end(scene, work, lambda: scene.leave("location.href = '/elsewhere'"), "navigated", ["upload", "download"])
+    end(scene, work, navigate, "navigated", ["upload", "download"])
     assert tab.name or work.is_right("upload")
     assert tab.eval("location.pathname") == "/elsewhere"
     scene.release()
@@ -74,8 +88,7 @@ def test_navigation_and_the_back_forward_cache(scene):
 def test_a_closed_tab(scene):
     work = Work(tab := scene.tab())
     end(scene, work, scene.close_tab, "tab closed")
-    with pytest.raises(bm.Closed, match="no longer dialled in" if tab.name else "tab closed"):
-        tab.eval("1")
+    check_refused(tab, "tab closed")
 
 
 def test_a_crashed_tab(scene):
@@ -86,8 +99,7 @@ def test_a_crashed_tab(scene):
             scene.window.cdp.Page.crash()
 
     end(scene, work, crash, "tab crashed")
-    with pytest.raises(bm.Closed, match="no longer dialled in" if tab.name else r"tab crashed.*goto"):
-        tab.eval("1")
+    check_refused(tab, r"tab crashed.*goto")
     with pytest.raises(bm.Closed, match="tab crashed"):
         scene.window.cdp.Runtime.evaluate(expression="1")
     (scene.window if tab.name else tab).goto(scene.url)
@@ -100,8 +112,7 @@ def test_a_killed_browser(own_chrome, hub):
     with Scene(own_chrome, hub) as scene:
         work = Work(tab := scene.tab())
         end(scene, work, own_chrome.kill, "browser disconnected")
-        with pytest.raises(bm.Closed, match="no longer dialled in" if tab.name else "Connect again"):
-            tab.eval("1")
+        check_refused(tab, "Connect again")
 
 
 def test_a_crashed_tab_and_then_a_killed_browser_in_firefox(home, dead_endpoint):
@@ -117,8 +128,7 @@ def test_a_crashed_tab_and_then_a_killed_browser_in_firefox(home, dead_endpoint)
             with FirefoxScene(dialler) as scene:
                 work = Work(tab := scene.tab())
                 end(scene, work, fault, reason)
-                with pytest.raises(bm.Closed, match="no longer dialled in"):
-                    tab.eval("1")
+                check_refused(tab)
 
 
 @with_firefox

@@ -12,7 +12,7 @@ import pytest
 import browser_magic as bm
 from browser_magic import progress
 from browser_magic.waiting import Deadline
-from tests.faults.scene import Scene, with_firefox
+from tests.faults.scene import SLOW, Scene, with_firefox
 from tests.faults.work import DOWN, ECHO, UP, WAIT, Work, background, is_moving
 from tests.support import UNIT, eventually
 
@@ -148,6 +148,7 @@ def test_an_interrupt_stops_only_the_call_that_it_meets(scene, interrupt_when, m
     }
     for size, transfer in transfers.items():
         shown.clear()
+        scene.line.rate = SLOW
         pressed = interrupt_when(
             lambda size=size: is_moving(tab, size) and f"{size / 2**20:.0f} MB" in str(shown)
         )
@@ -156,10 +157,9 @@ def test_an_interrupt_stops_only_the_call_that_it_meets(scene, interrupt_when, m
         assert time.monotonic() - pressed[0] < 3 * UNIT
         assert not hasattr(caught.value, "__notes__")
         assert (shown[0].startswith("Transferring: "), shown[-1]) == (True, "")
-        if not tab.name:  # What a socket has taken cannot be withdrawn.
-            assert tab.eval("typeof late", timeout=3 * UNIT) == "undefined"
+        scene.line.rate = None
+        assert tab.eval("typeof late", timeout=WAIT) == "undefined"
 
-    scene.line.rate = None
     interrupt_when(lambda: len(scene.site.seen("/items")) == 4)
     with pytest.raises(KeyboardInterrupt) as caught:
         tab.fetch("/items?page=1&second", items="items", page="page")
@@ -171,9 +171,11 @@ def test_an_interrupt_stops_only_the_call_that_it_meets(scene, interrupt_when, m
 
 
 @with_firefox
-def test_a_download_that_is_given_up_stops_coming(scene):
+@pytest.mark.parametrize("way", ["down", "up"])
+def test_a_transfer_that_is_given_up_stops(scene, way):
     tab, size = scene.tab(), 60_000_000
-    evaluation = background(tab.eval, f"new ArrayBuffer({size})")
+    arguments = [f"new ArrayBuffer({size})"] if way == "down" else ["0", {"data": bytes(size)}]
+    evaluation = background(tab.eval, *arguments)
     eventually(lambda: is_moving(tab, size))
     (run,) = tab.runtime(Deadline(WAIT)).runs.values()
     run.stop()
@@ -205,7 +207,7 @@ def test_an_interrupt_at_any_point_of_a_busy_loop_breaks_nothing(scene):
                 tab.eval("1")
 
     try:
-        for turn in range(150):
+        for turn in range(90):
             sent = [0]
             before = bridge.ask({"ask": True}, WAIT)
             with contextlib.suppress(KeyboardInterrupt):

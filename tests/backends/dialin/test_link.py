@@ -12,7 +12,6 @@ import pytest
 import browser_magic as bm
 from browser_magic.backends.dialin.frames import PIECE_BYTES
 from browser_magic.hub import pages
-from browser_magic.waiting import Deadline
 from tests.support import UNIT, Response, eventually
 
 WAIT = 20 * UNIT
@@ -30,13 +29,6 @@ def test_values_cross_on_both_sides_of_the_piece_size(page):
         data = np.random.default_rng(size).bytes(size)
         assert page.eval("[data.slice().buffer, new Blob([data])]", {"data": data}) == [data, data]
     assert page.eval(f"'{'é' * PIECE_BYTES}'.length") == PIECE_BYTES
-
-
-def test_an_upload_that_is_given_up_is_withdrawn_and_the_link_goes_on(page):
-    link = page.runtime(Deadline(WAIT)).link
-    link._abandoned.add(7)
-    assert link.send(b"not a packet" * PIECE_BYTES, run=7).result(WAIT) is None
-    assert page.eval("data.length", {"data": bytes(2 * PIECE_BYTES)}) == 2 * PIECE_BYTES
 
 
 def test_a_module_can_be_imported(page, site):
