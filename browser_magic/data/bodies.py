@@ -16,6 +16,7 @@ from urllib.parse import unquote, urlsplit
 import msgspec
 
 from ..backends.cdp.network.exchange import is_attachment
+from ..collector import without_collection
 from ..errors import FetchError, TransferError
 from ..urls import public_url
 
@@ -132,7 +133,7 @@ def parse_leniently(body: bytes, url: str, content_type: str, disposition: str =
 
 def parse_json(text: bytes | str) -> Any:
     try:
-        return msgspec.json.decode(text)
+        return without_collection(msgspec.json.decode, text)
     except (msgspec.DecodeError, UnicodeError):
         # The slower parser also takes lone surrogates and 1e999, as browsers do, and says where it stopped.
         return json.loads(text if isinstance(text, str) else text.decode())
