@@ -98,7 +98,7 @@ def test_a_timeout_says_that_a_loop_goes_on_and_it_does(page, site, step):
 )
 @pytest.mark.parametrize(("count", "size"), [(300, 10), (500, 10_000), (3, 8_000_000)])
 def test_a_leaving_page_delivers_all_that_it_sent_or_the_bridge_has_an_error(
-    page, leave, reason, count, size
+    dialler, page, leave, reason, count, size
 ):
     bridge = page.bridge(f"""
         addEventListener('beforeunload', () => send([{count}]))
@@ -110,7 +110,8 @@ def test_a_leaving_page_delivers_all_that_it_sent_or_the_bridge_has_an_error(
     eventually(lambda: bridge.closed)
     numbers = [message[0] for message in bridge.messages]
     assert (bridge.reason, numbers) == (reason, list(range(len(numbers))))
-    assert len(numbers) == count + 1 or (size > 10 and "may have been cut off" in str(bridge.error))
+    may_drop = dialler.kind == "chromium" and (size > 10 or reason == "tab closed")
+    assert len(numbers) == count + 1 or (may_drop and "may have been cut off" in str(bridge.error))
 
 
 @pytest.mark.parametrize("leave", ["location.search = '?next'", "location.href = '/file'", "stop()"])
