@@ -44,7 +44,7 @@ def test_the_pages_own_spin_is_left_alone(tab, site):
     tab.goto(site.add("/busy", f"<script>{script}</script>"))
     tab.eval("1")  # So that attaching takes none of the time below.
     with pytest.raises(bm.Timeout, match="left alone"):
-        tab.eval("later(); for (;;) await magic.sleep(10)", timeout=2 * UNIT)
+        tab.eval("later(); for (;;) await magic.sleep(10)", timeout=UNIT)
     site.add("/go", "")
     assert tab.eval("finished") is True
 
@@ -53,7 +53,7 @@ def test_another_bridges_spin_is_left_alone(tab, site):
     waiting = "await new Promise(go => { window.later = () => setTimeout(go) })"
     bridge = tab.bridge(f"{waiting}; {SPIN} send('finished')")
     with pytest.raises(bm.Timeout, match="left alone"):
-        tab.eval("later(); for (;;) await magic.sleep(10)", timeout=2 * UNIT)
+        tab.eval("later(); for (;;) await magic.sleep(10)", timeout=UNIT)
     site.add("/go", "")
     assert bridge.recv(30) == "finished"
 
