@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import bisect
 import sqlite3
 import time
 import weakref
 from collections.abc import Callable, Iterator, Sequence
+from operator import attrgetter
 from typing import Generic, NamedTuple, TypeVar, overload
 
 from . import settings
@@ -14,6 +16,9 @@ from .interrupts import Lock
 from .waiting import Deadline, Signal
 
 T = TypeVar("T")
+
+#: Writing small batches together takes a fraction of the time. Each counts a little for itself.
+_RECENT_BYTES, _BATCH_OVERHEAD = 1 << 16, 200
 
 
 class Batch(NamedTuple):
@@ -26,7 +31,7 @@ class Batch(NamedTuple):
 
 
 class Stream(Generic[T]):
-    """Holds items in encoded batches, which SQLite moves to a temporary file as they outgrow its cache.
+    """Holds items in encoded batches, the newest in memory and the rest in SQLite's temporary file.
 
     Each reader decodes its own copy, so none can change what another sees.
     """
@@ -39,12 +44,14 @@ class Stream(Generic[T]):
         self.keep = keep
         self._bytes = 0
         self._trimmed_to = 0
-        self._newest: Batch | None = None
+        self._written = 0
+        self._recent: list[Batch] = []
+        self._recent_bytes = 0
         self._refusal: BrowserMagicError | None = None
         self._holders: weakref.WeakSet[Cursor[T]] = weakref.WeakSet()
         self._lock = Lock()
-        self._log = sqlite3.connect("", check_same_thread=False, isolation_level=None)
-        # With a journal, and a cache so small that each batch is written at once, a full disk loses nothing.
+        self._log = sqlite3.connect("", check_same_thread=False)
+        # With a journal, and a cache so small that each write reaches the file at once, a full disk loses nothing.
         self._log.executescript(
             "PRAGMA journal_mode=MEMORY; PRAGMA synchronous=OFF; PRAGMA cache_size=4;"
             "CREATE TABLE batches (last INTEGER PRIMARY KEY, size INTEGER, time REAL, data BLOB)"
@@ -62,14 +69,10 @@ class Stream(Generic[T]):
             if self._bytes + len(data) > settings.MAX_HISTORY_BYTES:
                 limit = settings.MAX_HISTORY_BYTES / settings.MB / 1024
                 raise TransferError(f"The history reached its limit of {limit:g} GB. Use --keep with --save.")
-            batch = Batch(self.count, size, time.time(), data)
-            try:
-                self._log.execute(
-                    "INSERT INTO batches VALUES (?, ?, ?, ?)", (self.count + size - 1, *batch[1:])
-                )
-            except sqlite3.Error as error:
-                raise TransferError(f"The history's temporary file cannot grow: {error}.") from None
-            self._newest = batch
+            if self._recent_bytes > _RECENT_BYTES:
+                self._write_recent()
+            self._recent.append(Batch(self.count, size, time.time(), data))
+            self._recent_bytes += len(data) + _BATCH_OVERHEAD
             self._bytes += len(data)
             self.count += size
             if self.keep is not None:
@@ -111,10 +114,10 @@ class Stream(Generic[T]):
     def _batch_at(self, position: int) -> Batch:
         if self._refusal:
             raise self._refusal
-        newest = self._newest
-        if newest and position >= newest.first:
-            return newest
         with self._lock:
+            recent = self._recent
+            if recent and position >= recent[0].first:
+                return recent[bisect.bisect(recent, position, key=attrgetter("first")) - 1]
             query = (
                 "SELECT last - size + 1, size, time, data FROM batches WHERE last >= ? ORDER BY last LIMIT 1"
             )
@@ -123,14 +126,29 @@ class Stream(Generic[T]):
             raise Skipped(position, self.first)
         return Batch(*row)
 
+    def _write_recent(self) -> None:
+        """All of them or, on a full disk, none: they then stay where they are."""
+        rows = [(batch.first + batch.size - 1, *batch[1:]) for batch in self._recent]
+        try:
+            with self._log:
+                self._log.executemany("INSERT INTO batches VALUES (?, ?, ?, ?)", rows)
+        except sqlite3.Error as error:
+            raise TransferError(f"The history's temporary file cannot grow: {error}.") from None
+        self._recent, self._recent_bytes, self._written = [], 0, self.count
+
     def _trim(self) -> None:
-        needed = min([self.first, *(cursor.position for cursor in self._holders)])
-        if needed > self._trimmed_to:
+        needed, recent = min([self.first, *(cursor.position for cursor in self._holders)]), self._recent
+        while recent and recent[0].first + recent[0].size <= needed:
+            size = len(recent.pop(0).data)
+            self._bytes -= size
+            self._recent_bytes -= size + _BATCH_OVERHEAD
+        if self._trimmed_to < min(needed, self._written):
             self._trimmed_to = needed
-            (freed,) = self._log.execute(
-                "SELECT total(length(data)) FROM batches WHERE last < ?", (needed,)
-            ).fetchone()
-            self._log.execute("DELETE FROM batches WHERE last < ?", (needed,))
+            with self._log:
+                (freed,) = self._log.execute(
+                    "SELECT total(length(data)) FROM batches WHERE last < ?", (needed,)
+                ).fetchone()
+                self._log.execute("DELETE FROM batches WHERE last < ?", (needed,))
             self._bytes -= int(freed)
 
 
