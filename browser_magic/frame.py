@@ -245,9 +245,7 @@ class Frame:
             evaluation = Evaluation(self.runtime(deadline), job, deadline, console)
             try:
                 evaluation.start()
-            except (
-                Undelivered
-            ):  # The document ended just now: the next one's runtime will say why, if it matters.
+            except Undelivered:  # The document ended just now: the next runtime says why, if it matters.
                 continue
             except BaseException:
                 evaluation.stop()

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from ..bridge import Bridge
 from ..errors import BrowserMagicError, Closed, Reason
+from ..interrupts import Lock
 from ..waiting import Deadline
 from .client import Bus
 from .lines import HubAway
@@ -36,7 +37,7 @@ class BusBridge(Bridge):
         super().__init__(*arguments, name=name, **options)
         self._behaviour = self._job.options["bridge"]
         self._awaiting: dict[int, Message] = {}
-        self._posting = threading.Lock()
+        self._posting = Lock()
         self._answers: deque[_Answer] = deque()
         self._over = False
         self._cursor = self.stream.cursor()

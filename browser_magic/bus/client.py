@@ -14,6 +14,7 @@ from typing import Any, NamedTuple, Self
 
 from ..backends.hub_client import checked_name
 from ..errors import BrowserMagicError, Closed
+from ..interrupts import Lock
 from ..stream import Cursor
 from ..waiting import Deadline
 from .inbox import GAP, Inbox
@@ -42,7 +43,7 @@ class Bus:
         self._stream = self._inbox.stream
         self._cursor = self._stream.cursor()
         self._handlers: list[_Handler] = []
-        self._lock = threading.Lock()
+        self._lock = Lock()
         self._follower = Follower(name, since, self._inbox.deliver, self._inbox.mark_gap)
         self._poster = Poster(self._follower.position)
         lines = contextlib.ExitStack()

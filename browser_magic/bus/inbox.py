@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import threading
-
 from ..errors import TransferError
+from ..interrupts import Lock
 from ..stream import Stream
 from .wire import Envelope, pack, read_envelopes
 
@@ -21,7 +20,7 @@ class Inbox:
         self.answers: dict[str, Envelope | None] = {}
         self.lost_logs: set[str] = set()
         self.error: TransferError | None = None
-        self._sorting = threading.Lock()
+        self._sorting = Lock()
 
     def withdraw(self, question: str) -> Envelope | None:
         """Stop waiting on `question`, and give its answer. One that comes later goes to the stream."""

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from ..backends.hub_client import HubAddress
 from ..errors import BrowserMagicError, ConnectError, TransferError
+from ..interrupts import Lock
 from ..settings import MB
 from ..waiting import Deadline
 from .wire import Envelope, Post, Receipt, pack, read_envelopes, read_receipt
@@ -57,7 +58,7 @@ class Poster:
 
     def __init__(self, after: int) -> None:
         self._after = after
-        self._lock = threading.Lock()
+        self._lock = Lock()
         self._socket: _Socket | None = None
         self._pid = os.getpid()
         self._given_up: Post | None = None

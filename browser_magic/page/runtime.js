@@ -296,7 +296,7 @@ export class Runtime {
    * @param {Options} options
    * @param {() => unknown} work
    */
-  async #settle(run, { table }, work) {
+  async #settle(run, { table, instant }, work) {
     try {
       const value = /** @type {any} */ (await work());
       if (run.stopped) return;
@@ -308,7 +308,8 @@ export class Runtime {
       run.post("failed", [], run.describe(error));
       this.#stop(run);
     }
-    this.outbox.rest();
+    // Other code may have left microtasks behind, which its result is not to wait for.
+    if (instant) this.outbox.rest();
     this.outbox.flush();
   }
 

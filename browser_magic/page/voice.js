@@ -1,7 +1,9 @@
 // How texts reach Python over CDP: through the binding, in the reply to a call, or at the last through a catcher.
 
-const { createObjectURL, revokeObjectURL } = URL;
-const Channel = BroadcastChannel;
+import { NativeUrl } from "./refusal.js";
+
+const { createObjectURL, revokeObjectURL } = NativeUrl;
+const Channel = globalThis.BroadcastChannel;
 
 export class Voice {
   #binding;

@@ -95,9 +95,8 @@ def test_a_wrapper_around_fetch_does_not_call_itself(page):
     assert page.eval(code) == 200
 
 
-@pytest.mark.parametrize(
-    ("code", "text", "line"),
-    [
+def test_errors_name_their_line(page):
+    cases = [
         ("Promise.reject(new Error('no'))", "Error: no", 1),
         ("throw null", "null", None),
         ("1\nawait Promise.reject('text')", "text", 2),
@@ -108,16 +107,15 @@ def test_a_wrapper_around_fetch_does_not_call_itself(page):
         ("function f() {\n  1", "SyntaxError", 2),
         ("window.escaped = 1 }); (function(){", "SyntaxError", 1),
         ("\nimport x from 'y'", "await import(", 2),
-    ],
-)
-def test_errors_name_their_line(page, code, text, line):
-    with pytest.raises(bm.ScriptError) as caught:
-        page.eval(code)
-    assert text in str(caught.value)
-    assert caught.value.line == line
-    assert caught.value.source_line == (code.split("\n")[line - 1].strip() if line else "")
-    assert "browser-magic" not in caught.value.stack
-    assert page.eval("typeof escaped") == "undefined"
+    ]
+    for code, text, line in cases:
+        with pytest.raises(bm.ScriptError) as caught:
+            page.eval(code)
+        assert text in str(caught.value)
+        assert caught.value.line == line, code
+        assert caught.value.source_line == (code.split("\n")[line - 1].strip() if line else "")
+        assert "browser-magic" not in caught.value.stack
+        assert page.eval("typeof escaped") == "undefined"
 
 
 @pytest.mark.parametrize("thrown", ["{message: Object.create(null)}", "{name: Symbol, stack: {toString: 0}}"])
@@ -157,7 +155,7 @@ def test_concurrent_cells_keep_their_own_names(page):
 @pytest.mark.parametrize(
     "loop",
     [
-        "for (;;) { await fetch('/tick'); window.turns++ }",
+        "for (;;) { window.turns++; await fetch('/tick') }",
         "for (;;) try { window.turns++; await fetch('/tick') } catch {}",
         "for (;;) { await new Promise(done => window.setTimeout(done, 5)); window.turns++ }",
         "setInterval(() => window.turns++, 5); await new Promise(() => {})",
@@ -179,6 +177,7 @@ def test_a_timeout_stops_the_work(page, site, loop):
 
 def test_a_helper_from_a_stopped_cell_serves_the_next(page):
     helper = "async function get() { console.log('got'); return (await fetch('/')).status }"
+    page.eval("0")
     with pytest.raises(bm.Timeout):
         page.eval(
             f"{helper}\ntry {{ await magic.sleep(1e5) }} finally {{ window.cleaned = magic.signal.aborted }}",
@@ -197,14 +196,33 @@ def test_timers_outlive_a_cell_that_ends_normally_but_not_one_that_throws(page):
     assert page.eval("lost") == 0
 
 
-def test_a_cell_queued_behind_a_busy_page_runs_once_or_never(page):
-    busy = "window.setTimeout(() => { const end = Date.now() + 1000; while (Date.now() < end); }); 0"
-    page.eval("window.runs = []; window.hog = () => window.eval(busy)", {"busy": busy})
-    page.eval("hog()")
-    threading.Event().wait(0.1)
+def test_a_cell_queued_behind_a_busy_page_runs_once_or_never(page, site):
+    page.eval("""window.runs = []
+        window.setTimeout(() => {
+          for (let status; status != 200; ) {
+            const request = new XMLHttpRequest()
+            request.open('GET', '/go', false); request.send(); status = request.status
+          }
+        }, 50); 0""")
+    eventually(lambda: site.seen("/go"))
     with pytest.raises(bm.Timeout):
         page.eval("runs.push('given up')", timeout=0.1)
+    threading.Timer(0.3, site.add, ["/go", ""]).start()
     assert page.eval("runs.push('patient'); runs") == ["patient"]
+
+
+def test_a_result_does_not_wait_for_the_microtasks_that_its_cell_leaves(tab, site):
+    code = """void (async () => {
+          for (let turn = 0; turn < 50; turn++) await 0
+          for (let status; status != 200; ) {
+            const request = new XMLHttpRequest()
+            request.open('GET', '/go', false); request.send(); status = request.status
+          }
+        })(); 1"""
+    try:
+        assert tab.eval(code, timeout=20) == 1
+    finally:
+        site.add("/go", "")
 
 
 def test_aeval_runs_beside_other_tasks_and_cancels(page):

@@ -8,12 +8,12 @@ import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future
 from queue import SimpleQueue
 from typing import cast
 
 from ... import settings
 from ...errors import Closed, Reason, ScriptError
+from ...interrupts import Future, Lock
 from ...waiting import Deadline, Signal
 from ..base import Link, Packet, Receiver, Undelivered
 from ..transport import Transport
@@ -35,7 +35,7 @@ class DialLink(Link):
         self._transport = transport
         self._receiver = receiver
         self._reason: Reason | None = None
-        self._lock = threading.Lock()
+        self._lock = Lock()
         self._calls: deque[Future[None]] = deque()
         self._answered = Signal()
         self._outbox: SimpleQueue[tuple[bytes, bytes | bytearray, int, Future[None]] | None] = SimpleQueue()

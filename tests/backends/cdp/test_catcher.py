@@ -77,6 +77,14 @@ def test_it_works_under_a_strict_policy_and_in_a_frame(tab, site):
     assert [list(bridge) for bridge in bridges] == [[1, "last"]] * 2
 
 
+@pytest.mark.parametrize("names", ["let URL, BroadcastChannel", "var URL = '/one'"])
+def test_it_works_where_the_page_has_taken_names(tab, site, names):
+    tab.goto(site.add("/taken", f"<script>{names}</script>"))
+    bridge = tab.bridge(LAST % "1")
+    tab.goto(site.other_url)
+    assert list(bridge) == [1, "last"]
+
+
 def test_tabs_share_a_page_that_nobody_sees_and_that_ends_with_the_connection(browser, chrome, site):
     with bm.connect(chrome.endpoint) as own:
         tabs = [own.open(site.url), own.open(site.url)]
