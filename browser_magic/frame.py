@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import os
-import threading
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Unpack
@@ -17,6 +16,7 @@ from .data.tools import call_tool
 from .errors import Closed, ScriptError, Timeout
 from .evaluation import Console, Evaluation
 from .feed import Feed, close_together, live_feeds
+from .interrupts import Lock
 from .run import Job, script_job
 from .runtime import Runtime
 from .script import compile_script
@@ -45,7 +45,7 @@ class Frame:
         self.target = target
         self.preferences = preferences
         self._runtime: Runtime | None = None
-        self._opening = threading.Lock()
+        self._opening = Lock()
 
     @property
     def id(self) -> str:
@@ -221,10 +221,10 @@ class Frame:
         """The runtime in the current document, installed if need be."""
         if (runtime := self._runtime) and runtime.is_live:
             return runtime
-        while not self._opening.acquire(timeout=min(deadline.left, 1)):
-            if not deadline.left:
-                raise deadline.missed("the page")
         try:
+            while not self._opening.acquire(min(deadline.left, 1)):
+                if not deadline.left:
+                    raise deadline.missed("the page")
             if not (self._runtime and self._runtime.is_live):
                 self._runtime = Runtime(self.target, deadline)
             return self._runtime

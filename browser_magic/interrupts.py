@@ -31,9 +31,17 @@ class Lock:
         try:
             self._lock.acquire()
         except BaseException:
-            with contextlib.suppress(RuntimeError):  # It came while waiting.
-                self._lock.release()
+            self.release()
             raise
+
+    def acquire(self, seconds: float) -> bool:
+        """Call this inside the `try` whose `finally` calls `release`."""
+        return self._lock.acquire(timeout=min(seconds, threading.TIMEOUT_MAX))
+
+    def release(self) -> None:
+        """Does nothing if this thread does not hold it, as after an interrupt while waiting."""
+        with contextlib.suppress(RuntimeError):
+            self._lock.release()
 
 
 class _Condition(Lock, threading.Condition):  # type: ignore[misc]

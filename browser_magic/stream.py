@@ -51,7 +51,7 @@ class Stream(Generic[T]):
         self._holders: weakref.WeakSet[Cursor[T]] = weakref.WeakSet()
         self._lock = Lock()
         self._log = sqlite3.connect("", check_same_thread=False)
-        # With a journal, and a cache so small that each write reaches the file at once, a full disk loses nothing.
+        # With a journal, and a cache too small to delay a write, a full disk loses nothing.
         self._log.executescript(
             "PRAGMA journal_mode=MEMORY; PRAGMA synchronous=OFF; PRAGMA cache_size=4;"
             "CREATE TABLE batches (last INTEGER PRIMARY KEY, size INTEGER, time REAL, data BLOB)"

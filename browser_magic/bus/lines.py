@@ -64,10 +64,9 @@ class Poster:
         self._given_up: Post | None = None
 
     def post(self, envelope: Envelope, deadline: Deadline) -> Receipt:
-        wait = -1 if deadline.seconds is None else min(_seconds_until(deadline), threading.TIMEOUT_MAX)
-        if not self._lock.acquire(timeout=wait):
-            raise deadline.missed("the hub", "It is busy or stopped. The message was not sent.")
         try:
+            if not self._lock.acquire(_seconds_until(deadline)):
+                raise deadline.missed("the hub", "It is busy or stopped. The message was not sent.")
             receipt = self._persist(self._request_for(envelope), deadline)
             if receipt.error:
                 raise TransferError(receipt.error)

@@ -58,17 +58,20 @@ class SpinGuard:
         if verdict is None and inside_call and not probe.done():
             self._session.send("Runtime.terminateExecution")
             verdict = True
+        if verdict is False:  # A paused page answers the probe, and then spins on.
+            return _BUSY
         if verdict:
             self._changed.wait(probe.done, Deadline(_PAUSE_SECONDS))
         return "" if probe.done() else _BUSY
 
     def _judge_by_stack(self, is_ours: Callable[[list[str]], bool], probe: Future[Params]) -> bool | None:
-        """None if the page cannot be paused, as inside a regular expression."""
+        """None if the page is free by now, or cannot be paused, as inside a regular expression."""
         verdicts: list[bool] = []
 
         def judge(urls: list[str]) -> bool:
-            verdicts.append(not probe.done() and is_ours(urls))
-            return verdicts[0]
+            if not probe.done():
+                verdicts.append(is_ours(urls))
+            return any(verdicts)
 
         self._judges.append(judge)
         self._session.send("Debugger.pause")

@@ -118,7 +118,7 @@ class DialLink(Link):
         # Not at once: megabytes may still be in the sockets on the way.
         call.add_done_callback(self._on_uploaded)
 
-    def _on_uploaded(self, _: Future[None]) -> None:
+    def _on_uploaded(self, _: object) -> None:
         self.transfer, self._uploading = None, 0
 
     def _read(self) -> None:
