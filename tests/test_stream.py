@@ -1,10 +1,13 @@
 import json
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 import browser_magic as bm
 from browser_magic import settings
 from browser_magic.stream import History, Stream
+from tests.support.seeded import seeded
 
 
 def filled(batches, keep=None, stream=None):
@@ -25,6 +28,27 @@ def test_history_reads_like_a_list_across_batches():
     )
     with pytest.raises(IndexError):
         history[6]
+
+
+@seeded(60)
+@given(
+    st.lists(st.tuples(st.integers(1, 3), st.sampled_from([0, 9_000, 70_000])), max_size=30),
+    st.none() | st.integers(0, 12),
+)
+def test_memory_and_the_file_make_one_history(shapes, keep):
+    stream, whole, read = Stream(json.loads, keep), [], []
+    holder = stream.cursor()
+    for size, padding in shapes:
+        batch = list(range(len(whole), len(whole) + size))
+        stream.append(size, json.dumps(batch).encode() + b" " * padding)
+        whole += batch
+        read += holder.take(1)
+        assert History(stream) == whole[0 if keep is None else max(0, len(whole) - keep) :]
+    stream.end()
+    assert read + [item for batch in holder.batches() for item in batch] == whole
+    stream.append(1, b"[0]")
+    if keep == 0:
+        assert stream._bytes == len(b"[0]")
 
 
 def test_keep_spares_what_a_holding_reader_has_not_read():

@@ -6,12 +6,12 @@ import contextlib
 import re
 import threading
 from collections.abc import Callable, Iterable
-from concurrent.futures import Future
 from typing import TYPE_CHECKING, Any
 
 from IPython.core.completer import CompletionContext, SimpleCompletion, context_matcher
 
 from ..errors import BrowserMagicError, Timeout
+from ..interrupts import Future
 from ..waiting import Deadline, result_of
 from .commands import COMMANDS, Command, resolve, subcommands
 from .syntax import Token, UsageError

@@ -7,6 +7,7 @@ import time
 from collections import deque
 from typing import TYPE_CHECKING, Any
 
+from ..interrupts import Lock
 from ..plaintext import printable
 from .card import ORPHANED, Card
 
@@ -28,7 +29,7 @@ class Painter:
         self._live: dict[Card, Slot | None] = {}
         # For a JupyterLab page that was away when they ended.
         self._ended: deque[Slot] = deque(maxlen=_ENDED_KEPT)
-        self._lock = threading.RLock()
+        self._lock = Lock()
         self._thread: threading.Thread | None = None
         self._stopping = threading.Event()
 

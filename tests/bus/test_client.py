@@ -10,6 +10,7 @@ import pytest
 import browser_magic as bm
 from browser_magic.bus import Unanswered
 from browser_magic.bus.wire import MAX_MESSAGE_BYTES
+from browser_magic.stream import Skipped
 from tests.support import UNIT, eventually
 
 pytestmark = pytest.mark.usefixtures("hub")
@@ -191,5 +192,6 @@ def test_a_client_with_only_handlers_keeps_nothing_that_they_have_seen(hub):
         eventually(lambda: len(seen) == 20)
         boss.send("worker", "other")
         eventually(lambda: worker._stream.count == 21)
-        assert worker._stream._trimmed_to >= 19
+        with pytest.raises(Skipped):
+            worker._stream.read(18)
         assert [message.type for message in worker.poll()] == ["other"]

@@ -1,5 +1,6 @@
 import asyncio
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -199,15 +200,14 @@ def test_timers_outlive_a_cell_that_ends_normally_but_not_one_that_throws(page):
 def test_a_cell_queued_behind_a_busy_page_runs_once_or_never(page, site):
     page.eval("""window.runs = []
         window.setTimeout(() => {
-          for (let status; status != 200; ) {
-            const request = new XMLHttpRequest()
-            request.open('GET', '/go', false); request.send(); status = request.status
-          }
+          const request = new XMLHttpRequest()
+          request.open('GET', '/begun', false); request.send()
+          for (const end = Date.now() + 2000; Date.now() < end; );
         }, 50); 0""")
-    eventually(lambda: site.seen("/go"))
+    eventually(lambda: site.seen("/begun"))
+    time.sleep(0.3)  # Firefox still takes our calls during the request.
     with pytest.raises(bm.Timeout):
         page.eval("runs.push('given up')", timeout=0.1)
-    threading.Timer(0.3, site.add, ["/go", ""]).start()
     assert page.eval("runs.push('patient'); runs") == ["patient"]
 
 

@@ -100,6 +100,18 @@ class Session:
             self.call("Target.attachToTarget", deadline, targetId=target_id, flatten=True)["sessionId"]
         )
 
+    def attach_children(
+        self, kinds: Iterable[Params] = ({"type": "iframe"},), *, paused: bool = False
+    ) -> Future[Params]:
+        """Have Chrome announce the target's children of these `kinds`, now and later."""
+        return self.send(
+            "Target.setAutoAttach",
+            autoAttach=True,
+            waitForDebuggerOnStart=paused,
+            flatten=True,
+            filter=list(kinds),
+        )
+
     def detach(self) -> None:
         if not self.reason:
             self.connection.root.send("Target.detachFromTarget", sessionId=self.id)

@@ -7,13 +7,13 @@ import json
 import socket
 import threading
 from collections.abc import Callable
-from concurrent.futures import Future
 from typing import NamedTuple, TypeVar
 from urllib.parse import SplitResult, unquote, urlsplit
 
 import websocket
 
 from ...errors import ConnectError, Timeout
+from ...interrupts import Future
 from ...urls import public_url
 from ...waiting import Deadline, result_of
 from ..transport import Transport, WebSocketTransport

@@ -111,7 +111,7 @@ class Documents:
             for session in sessions:
                 asked.add(session.id)
                 # Its reply comes after those frames have been announced, which adds their sessions.
-                self.wait_for(self._attach_frames(session), deadline)
+                self.wait_for(session.attach_children(), deadline)
                 self.wait_for(reply := session.send("Page.getFrameTree"), deadline)
                 try:
                     found.update((frame.id, frame) for frame in _flatten(reply.result()["frameTree"]))
@@ -137,15 +137,6 @@ class Documents:
         """Chrome throws away the commands that a crashed tab was sent, so ours may never have been obeyed."""
         self.crashed = False
         self._enable(self.session)
-
-    def _attach_frames(self, session: Session) -> Future[Params]:
-        return session.send(
-            "Target.setAutoAttach",
-            autoAttach=True,
-            waitForDebuggerOnStart=False,
-            flatten=True,
-            filter=[{"type": "iframe"}],
-        )
 
     def _follow(self, session: Session) -> None:
         spin_guard, logs = SpinGuard(session, self.obstacle), itertools.count(1)
@@ -202,7 +193,7 @@ class Documents:
         )
         session.send("Runtime.enable")
         if self._follows_frames:
-            self._attach_frames(session)
+            session.attach_children()
         if self._keep_awake and session is self.session:
             session.send("Emulation.setFocusEmulationEnabled", enabled=True)
 

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from concurrent.futures import Future
 
+from ...interrupts import Future
 from ...waiting import Deadline, Signal
 from .connection import Params, Session
 

@@ -161,13 +161,7 @@ class DownloadTap:
         session.on("Page.downloadWillBegin", self._on_begun)
         session.on("Page.downloadProgress", self._on_progress)
         session.on("Target.attachedToTarget", lambda event: self._follow(session.child(event["sessionId"])))
-        frames = {
-            "autoAttach": True,
-            "waitForDebuggerOnStart": False,
-            "flatten": True,
-            "filter": [{"type": "iframe"}],
-        }
-        self._ready += [session.send("Page.enable"), session.send("Target.setAutoAttach", **frames)]
+        self._ready += [session.send("Page.enable"), session.attach_children()]
 
     def _put(self, event: Response | Begun | Reason) -> None:
         self.events.put(event)

@@ -129,13 +129,7 @@ class Listener:
             self._responses.listen(session)
             session.on("Network.eventSourceMessageReceived", functools.partial(self._on_event, channels))
         self._enable(session)
-        session.send(
-            "Target.setAutoAttach",
-            autoAttach=True,
-            waitForDebuggerOnStart=True,
-            flatten=True,
-            filter=_CHILDREN,
-        )
+        session.attach_children(_CHILDREN, paused=True)
         session.send("Runtime.runIfWaitingForDebugger")
 
     def _forget(self, session: Session) -> None:
