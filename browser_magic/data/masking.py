@@ -25,7 +25,8 @@ _SHORTEST_SECRET = 6
 # These names also label coins, states and prose, so under them plain words and a public address are data.
 _EVERYDAY_NAME = re.compile(r"(?:token|sid|authorization|bearer)\W*", re.IGNORECASE)
 _WORD = r"(?:[A-Z]?[a-z]{1,15}|(?:\d|[a-z]{0,3})[A-Z]{1,10}\d?)"
-_HARMLESS = re.compile(rf"(?!(?i:basic|bearer) ){_WORD}(?:[-_./ ]{_WORD}){{0,4}}\.?|0x[0-9a-fA-F]{{40}}")
+_TELLTALE = r"(?i:(?:basic|bearer) |.*(?:secret|token|pass|key|auth|sess))"
+_HARMLESS = re.compile(rf"(?!{_TELLTALE}){_WORD}(?:[-_./ ]{_WORD}){{0,4}}\.?|0x[0-9a-fA-F]{{40}}")
 
 
 def masked(value: Any) -> Any:

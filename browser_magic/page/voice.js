@@ -63,11 +63,10 @@ export class Voice {
     this.#recent.splice(0, this.#recent.length - (this.#count - count));
   }
 
-  /** The address of an empty page of this origin, if it has one. It holds until `repeatOn`. */
+  /** The address of an empty page of this origin. It holds until `repeatOn`. */
   blankPage() {
-    const url = createObjectURL(new Blob([], { type: "text/html" }));
-    this.#blankPage = url;
-    return url.startsWith("blob:http") ? url : "";
+    this.#blankPage = createObjectURL(new Blob([], { type: "text/html" }));
+    return this.#blankPage;
   }
 
   /** @param {string | null} channelName */

@@ -98,6 +98,7 @@ def test_tokens_are_masked(value):
     [
         {"token": "kQzRtWvXbNmLpJhG"},
         {"token": "483920"},
+        {"token": "my-secret-value"},
         {"sid": "deadbeefdeadbeefdeadbeef"},
         {"token": "0x" + "ab" * 32},
         {"authorization": "Basic letmein"},

@@ -34,6 +34,7 @@ class Document:
         self.session = session
         self.context: int = context["id"]
         self.unique_id: str = context["uniqueId"]
+        self.origin: str = context["origin"]
         self.spin_guard = spin_guard
         self.probe_name = probe_name
         self.reason: Reason | None = None

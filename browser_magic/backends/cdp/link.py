@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import logging
 import os
+import re
 import threading
 from collections import deque
 from collections.abc import Callable
@@ -208,7 +209,12 @@ class CdpLink(Link):
         """Without one, the document's farewell may not arrive, and its bridges then say so."""
         try:
             reply = self._call_page("function(){return this.blankPage()}")
-            if url := result_of(reply, Deadline(), "the page")["result"].get("value"):
+            url, origin = (
+                result_of(reply, Deadline(), "the page")["result"].get("value"),
+                self._document.origin,
+            )
+            # The page could name any address, and the browser would open it as if the user had typed it.
+            if origin.startswith("http") and re.fullmatch(rf"blob:{re.escape(origin)}/[0-9a-f-]+", str(url)):
                 self._catcher = self._get_catcher(url, lambda: not self._is_released)
         except BrowserMagicError:
             pass

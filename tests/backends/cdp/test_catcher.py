@@ -85,6 +85,12 @@ def test_it_works_where_the_page_has_taken_names(tab, site, names):
     assert list(bridge) == [1, "last"]
 
 
+def test_a_page_cannot_have_another_address_opened(tab, site):
+    tab.goto(site.add("/lying", f"<script>URL.createObjectURL = () => '{site.other_url}/private'</script>"))
+    with tab.bridge("for await (const m of messages) send(m)") as bridge:
+        assert (bridge.ask(1, WAIT), site.seen("/private")) == (1, [])
+
+
 def test_tabs_share_a_page_that_nobody_sees_and_that_ends_with_the_connection(browser, chrome, site):
     with bm.connect(chrome.endpoint) as own:
         tabs = [own.open(site.url), own.open(site.url)]
