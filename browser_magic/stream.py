@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import bisect
+import contextlib
+import copy
 import sqlite3
 import time
 import weakref
@@ -204,7 +206,7 @@ class History(Sequence[T]):
 
     def __init__(self, stream: Stream[T]) -> None:
         self._stream = stream
-        self._nearby: dict[int, T] = {}
+        self._nearby: tuple[int, list[T]] = (0, [])
 
     def __len__(self) -> int:
         return self._stream.count - self._stream.first
@@ -228,14 +230,17 @@ class History(Sequence[T]):
         return self._item_at(positions[index])
 
     def _item_at(self, position: int) -> T:
-        """Each decoded item is handed out once, since whoever gets it may change it."""
-        try:
-            return self._nearby.pop(position)
-        except KeyError:
+        """The caller's own copy. Only a batch of several items is worth keeping decoded."""
+        first, items = self._nearby
+        if not first <= position < first + len(items):
             batch = self._stream._batch_at(position)
-            nearby = dict(enumerate(self._stream._decode(batch.data), batch.first))
-            item, self._nearby = nearby.pop(position), nearby
-            return item
+            first, items = batch.first, self._stream._decode(batch.data)
+            if len(items) == 1:
+                return items[0]
+            self._nearby = first, items
+        with contextlib.suppress(RecursionError):
+            return copy.deepcopy(items[position - first])
+        return self._stream.read(position)[0][0]
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, list | tuple | History) and list(self) == list(other)

@@ -51,6 +51,21 @@ def test_memory_and_the_file_make_one_history(shapes, keep):
         assert stream._bytes == len(b"[0]")
 
 
+def test_indexing_gives_copies_and_decodes_a_batch_once():
+    decoded = []
+    stream = Stream(lambda data: decoded.append(data) or json.loads(data))
+    history = History(filled([[{"n": n} for n in range(50)]], stream=stream))
+    history[0]["n"] = "changed"
+    assert ([history[i]["n"] - history[i - 1]["n"] for i in range(1, 50)], len(decoded)) == ([1] * 49, 1)
+
+
+def test_indexing_gives_an_item_that_is_too_deep_to_copy():
+    deep = []
+    for _ in range(499):
+        deep = [deep]
+    assert History(filled([[0, deep]]))[1] == deep
+
+
 def test_keep_spares_what_a_holding_reader_has_not_read():
     stream = Stream(json.loads, keep=1)
     holder = stream.cursor()
