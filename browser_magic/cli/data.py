@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import sys
-from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -34,21 +33,6 @@ def _pair(text: str, mark: str, option: str) -> tuple[str, str]:
     if not found or not name.strip():
         raise click.UsageError(f"Write {option} as 'NAME{mark}VALUE'.")
     return name.strip(), value
-
-
-def _by_name(pairs: Iterable[tuple[str, str]]) -> dict[str, list[str]]:
-    values: dict[str, list[str]] = {}
-    for name, value in pairs:
-        values.setdefault(name, []).append(value)
-    return values
-
-
-def _headers(given: Iterable[str]) -> dict[str, str]:
-    """The values of a repeated name are joined, as HTTP defines."""
-    lines = [line for text in given for line in _text_or_file(text).splitlines() if line.strip()]
-    pairs = (_pair(line, ":", "-H") for line in lines)
-    by_name = _by_name((name.lower(), value.strip()) for name, value in pairs)
-    return {name: ", ".join(values) for name, values in by_name.items()}
 
 
 def _rescue(records: list[Any]) -> None:
@@ -123,9 +107,13 @@ def fetch(
     records that were read before a failure go to a temporary file, which stderr names.
     """
     from ..data.bodies import File
+    from ..data.request import joined_headers
 
-    keywords["headers"] = _headers(header)
-    keywords["params"] = _by_name(_pair(text, "=", "--params") for text in params)
+    lines = [line for text in header for line in _text_or_file(text).splitlines() if line.strip()]
+    keywords["headers"] = joined_headers(_pair(line, ":", "-H") for line in lines)
+    keywords["params"] = {}
+    for name, value in (_pair(text, "=", "--params") for text in params):
+        keywords["params"].setdefault(name, []).append(value)
     if body is not None:
         if data is not None:
             raise click.UsageError("Give --json or --data, not both.")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Self, TypedDict
 from urllib.parse import parse_qsl, quote, unquote_plus, urlencode, urljoin, urlsplit
@@ -210,6 +210,15 @@ def _with_fields(encoded: str, fields: Mapping[str, Any]) -> str:
     ]
     pairs = [(name, _field_text(each)) for name, value in fields.items() for each in _several(value)]
     return "&".join(filter(None, [*kept, urlencode(pairs, quote_via=quote, errors=_AS_TYPED)]))
+
+
+def joined_headers(pairs: Iterable[tuple[str, str]]) -> dict[str, str]:
+    """The values of a repeated name are joined, as HTTP defines."""
+    headers: dict[str, str] = {}
+    for name, value in pairs:
+        name, value = name.strip().lower(), value.strip()
+        headers[name] = f"{headers[name]}, {value}" if name in headers else value
+    return headers
 
 
 def _several(value: Any) -> list[Any]:

@@ -13,12 +13,7 @@ def _header(text: str) -> tuple[str, str]:
     name, colon, value = text.partition(":")
     if not colon or not name.strip():
         raise ValueError("write it in quotes, as in -H 'Accept: text/csv'.")
-    return name.strip().lower(), value.strip()
-
-
-def _joined(headers: list[tuple[str, str]]) -> dict[str, str]:
-    """The values of a repeated name are joined, as HTTP defines."""
-    return {name: ", ".join(value for other, value in headers if other == name) for name, _ in headers}
+    return name, value
 
 
 _KEYWORDS = (
@@ -71,7 +66,9 @@ def bfetch(call: Call) -> Any:
         raise UsageError("%bfetch needs a URL, or --like ITEM to repeat a request that %bwatch caught.")
     headers = keywords.get("headers") or {}
     if call["header"] and isinstance(headers, dict):
-        keywords["headers"] = {**headers, **_joined(call["header"])}
+        from ..data.request import joined_headers
+
+        keywords["headers"] = {**headers, **joined_headers(call["header"])}
     return call.deliver(call.frame().fetch(target, df=bool(call["df"]), **keywords))
 
 

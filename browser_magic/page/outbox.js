@@ -68,8 +68,8 @@ export class Outbox {
    * @param {Payload} payload
    */
   extend(frame, { text, size }) {
-    // Each counts for a little more than its text, as it costs memory however short it is.
     this.#isResting = false;
+    // Each counts for a little more than its text, as it costs memory however short it is.
     frame.texts.push(text);
     frame.size += size + 8;
     this.#queued += size + 8;

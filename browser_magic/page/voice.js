@@ -16,7 +16,7 @@ export class Voice {
   #recent = [];
   #blankPage = "";
   #isInCall = false;
-  /** A text that waits for the reply to the current call, which is a quarter quicker than an event beside it. */
+  /** A text that waits for the reply to the current call, which is quicker than an event beside it. */
   #held = "";
   /** Chrome reads this only after the call's microtasks have run. */
   #reply = Object.defineProperty({}, "said", { enumerable: true, get: () => this.#endCall() });

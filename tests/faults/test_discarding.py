@@ -57,7 +57,7 @@ def test_a_discarded_tab_says_so_and_comes_back(switch, site, tmp_path):
         for title in ("Clicked", "Loaded", "Attached"):
             tabs("discard", title)
             eventually(lambda title=title: "discarded it to save memory" in attempt(browser, title))
-        eventually(lambda: bridge.closed)
+        assert bridge.closed
 
         tabs("update", "Clicked", {"active": True})
         eventually(lambda: attempt(browser, "Clicked") == "Clicked")

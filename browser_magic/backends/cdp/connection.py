@@ -32,6 +32,12 @@ class ProtocolError(BrowserMagicError):
         super().__init__(f"The browser refused {method}: {self.message}")
 
 
+def function_call(handle: str, function: str, arguments: Iterable[Any]) -> Params:
+    """The parameters of `Runtime.callFunctionOn`."""
+    values = [{"value": argument} for argument in arguments]
+    return {"functionDeclaration": function, "objectId": handle, "arguments": values}
+
+
 class Reply(Protocol):
     """What a command needs of a `Future`."""
 
@@ -66,14 +72,7 @@ class Session:
 
     def call_on(self, handle: str, function: str, arguments: Iterable[Any], **params: Any) -> Future[Params]:
         """Call `function` with the remote object `handle` as its `this`."""
-        values = [{"value": argument} for argument in arguments]
-        return self.send(
-            "Runtime.callFunctionOn",
-            functionDeclaration=function,
-            objectId=handle,
-            arguments=values,
-            **params,
-        )
+        return self.send("Runtime.callFunctionOn", **function_call(handle, function, arguments), **params)
 
     def on(self, event: str, listener: Callable[[Params], None]) -> Callable[[], None]:
         """Returns a function that removes the listener.

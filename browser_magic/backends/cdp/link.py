@@ -19,7 +19,7 @@ from ...waiting import Deadline, result_of
 from ..base import Link, Packet, Receiver, Undelivered
 from .arrivals import Arrivals
 from .catcher import Catcher
-from .connection import Params, ProtocolError
+from .connection import Params, ProtocolError, function_call
 from .transfers import Upload
 
 if TYPE_CHECKING:
@@ -224,12 +224,7 @@ class CdpLink(Link):
 
     def _hand_over(self, function: str, packet: str, outcome: Future[None] | None = None) -> Future[None]:
         call = _Call(self, outcome)
-        params = {
-            "functionDeclaration": function,
-            "objectId": self._handle,
-            "arguments": [{"value": packet}],
-            "returnByValue": True,
-        }
+        params = function_call(self._handle, function, [packet]) | {"returnByValue": True}
         self._session.post("Runtime.callFunctionOn", params, call)
         return call.outcome
 
